@@ -32,7 +32,8 @@ class AddReply(PhotoReply):
 
     @classmethod
     def of(cls, added: Added) -> "AddReply":
-        return cls(**dict(PhotoReply.model_validate(added.photo)), unchanged=added.unchanged)
+        derived = {"caption_edited": added.photo.caption_edited, "unchanged": added.unchanged}
+        return cls.model_validate(vars(added.photo) | derived)
 
 
 class FailedAdd(Reply):

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Annotated, Any
+from typing import Any
 
-from fastapi import APIRouter, Query, Request
+from fastapi import APIRouter, Request
 from fastapi.exceptions import RequestValidationError
 from pydantic import ValidationError
 
@@ -14,6 +14,17 @@ from scenewise.api.dependencies import ReadyInference, ReadyLibrary
 from scenewise.api.uploads import read_parts, read_upload, request_body, single
 
 router = APIRouter(tags=["search"])
+
+
+def _search_parameters() -> dict[str, Any]:
+    """The route reads these itself: FastAPI would inspect each one's type anew for every request."""
+    fields = schemas.SearchQuery.model_json_schema()["properties"]
+    return {
+        "parameters": [
+            {"name": name, "in": "query", "schema": field, "description": field.get("description", "")}
+            for name, field in fields.items()
+        ]
+    }
 
 
 def _search_body() -> dict[str, Any]:
@@ -37,11 +48,11 @@ def _validating() -> Iterator[None]:
         raise RequestValidationError(faults) from error
 
 
-@router.get("/collections/{name}/search")
-async def search(
-    library: ReadyLibrary, name: Name, asked: Annotated[schemas.SearchQuery, Query()]
-) -> schemas.SearchReply:
+@router.get("/collections/{name}/search", openapi_extra=_search_parameters())
+async def search(library: ReadyLibrary, name: Name, request: Request) -> schemas.SearchReply:
     """The photos that best match a text or a stored photo. A plain text's weak matches are left out."""
+    with _validating():
+        asked = schemas.SearchQuery.model_validate(dict(request.query_params))
     hits = await library.search(name, asked.terms(), asked.scope())
     return schemas.SearchReply.model_validate({"results": hits})
 

@@ -61,7 +61,9 @@ def _sqlite(path: Path) -> Backend:
     engine = _create_engine(
         sa.URL.create("sqlite", database=str(path)),
         connect_args={"isolation_level": None, "timeout": 30},
-        max_overflow=-1,
+        # The threads bound their number. None is closed and opened again, and the warmest is used first.
+        pool_size=0,
+        pool_use_lifo=True,
     )
     sa.event.listen(engine, "connect", _configure_sqlite)
     return Backend(engine, str(path), "BEGIN", "BEGIN IMMEDIATE", "BEGIN IMMEDIATE")

@@ -5,10 +5,12 @@ nothing to build. Each dimension is standardised and rounded to one of four leve
 4-bit code, the form that faiss scans with SIMD table look-ups.
 """
 
+import math
 import threading
 from array import array
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterable, Iterator
+from operator import itemgetter
 
 import faiss
 import numpy as np
@@ -25,11 +27,6 @@ _THRESHOLD = 0.9816
 _LEVELS = np.array([-1.510, -0.4528, 0.4528, 1.510], np.float32)
 _ERROR = 0.3428
 
-_MARGIN = 4.5
-"""Scoring stops at the first estimate that is this many standard errors short of making the list.
-
-A hit that one page misses shifts the next page, so misses must be very rare: at 3, one in a thousand is lost.
-"""
 _MAX_RESCORED = 16384
 """Bounds the work where thousands of vectors are all but tied."""
 
@@ -86,25 +83,26 @@ class VectorIndex:
         least_error = _ERROR * float(np.linalg.norm(scaled))
         exact: dict[int, float] = {}
         errors: list[float] = []
-        floor = -np.inf
-        for candidates in self._candidates(scaled, 2 * limit + 76, among):
-            if max(candidates.values()) < floor:
-                break
-            scores = score([key for key, estimate in candidates.items() if estimate >= floor])
+        floor = -math.inf
+        for keys, estimates in self._candidates(scaled, 2 * limit + 76, among):
+            promising = estimates >= floor
+            candidates = dict(zip(keys[promising].tolist(), estimates[promising].tolist(), strict=True))
+            unscored = [key for key in candidates if key not in exact]
+            scores = score(unscored) if unscored else {}
             exact |= scores
             errors += [value - candidates[key] for key, value in scores.items()]
             if len(exact) >= limit:
-                if len(exact) >= _MAX_RESCORED:
+                bias = sum(errors) / len(errors)
+                error = max(math.dist(errors, [bias] * len(errors)) / len(errors) ** 0.5, least_error)
+                floor = sorted(exact.values())[-limit] - bias - _margin(limit) * error
+                if estimates[-1] < floor or len(exact) >= _MAX_RESCORED:
                     break
-                margin = np.mean(errors) + _MARGIN * max(float(np.std(errors)), least_error)
-                floor = sorted(exact.values())[-limit] - margin
         return best_of(exact, limit)
 
     def _candidates(
         self, scaled: Floats, first: int, among: Collection[int] | None
-    ) -> Iterator[dict[int, float]]:
-        """Estimates by key, best first, in groups that grow. The scan is repeated only if it runs out."""
-        seen: set[int] = set()
+    ) -> Iterator[tuple[NDArray[np.int64], Floats]]:
+        """Keys and their estimates, best first, in growing groups. A deeper scan then starts over."""
         allowed = None if among is None else np.fromiter(among, np.int64, len(among))
         depth = 12 * first * (1 if allowed is None else max(1, len(self) // max(1, len(allowed))))
         while True:
@@ -121,10 +119,7 @@ class VectorIndex:
             start = 0
             while start < len(keys):
                 group = slice(start, start + max(first, 2 * start))
-                pairs = zip(keys[group].tolist(), estimates[group].tolist(), strict=True)
-                if fresh := {key: estimate for key, estimate in pairs if key not in seen}:
-                    seen.update(fresh)
-                    yield fresh
+                yield keys[group], estimates[group]
                 start = group.stop
             if depth >= total:
                 return
@@ -139,8 +134,18 @@ class VectorIndex:
         return np.asarray(packed, np.uint8)
 
 
+def _margin(limit: int) -> float:
+    """Scoring stops at the first estimate that is this many standard errors short of making the list.
+
+    A hit that one page misses shifts the next page, so misses must be very rare. A longer list has more hits
+    to lose: the margin is 4 for ten, and 4.9 for 500.
+    """
+    return math.sqrt(2 * math.log(300 * max(limit, 10)))
+
+
 def best_of(scores: dict[int, float], limit: int) -> Scored:
-    return sorted(scores.items(), key=lambda hit: (-hit[1], hit[0]))[:limit]
+    """Ties are in the order of their keys."""
+    return sorted(sorted(scores.items()), key=itemgetter(1), reverse=True)[:limit]
 
 
 def _scannable(codes: faiss.IndexPQ) -> faiss.IndexPQFastScan:
