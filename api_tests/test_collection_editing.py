@@ -70,6 +70,15 @@ def test_a_photo_is_edited_and_renamed_without_sending_it(server, photos):
     assert (restored["caption"], restored["caption_edited"]) == (original, False)
 
 
+def test_a_photo_has_its_date_taken_beside_the_metadata_that_was_sent(server, formats_dir):
+    added = server.add("dated", (formats_dir / "pug.heic").read_bytes(), metadata='{"a": 1}').json()
+    assert added["metadata"] == {"a": 1} and added["taken"].startswith("20")
+    assert server.add("dated", PICTURE).json()["taken"] is None
+    asked = {"q": "a dog", "min_score": -1, "filter": json.dumps({"taken": {"gte": added["taken"][:4]}})}
+    hits = server.http.get("/v1/collections/dated/search", params=asked).json()["results"]
+    assert [(hit["id"], hit["taken"]) for hit in hits] == [(added["id"], added["taken"])]
+
+
 def test_photos_are_listed_by_page(server):
     asked = {"order": "id", "limit": 2, "filter": '{"metadata.year": {"gte": 2021}}'}
     first = server.http.get(f"{ZOO}/images", params=asked).json()

@@ -82,7 +82,7 @@ def test_a_second_run_follows_moves_and_keeps_what_people_wrote(folder, remote, 
     assert server.status()["queues"]["decoding"]["inputs"] == before
     hit = json.loads(remote("search", "a cat", "--json", "--limit", 1).stdout)
     assert (hit["path"], hit["caption"]) == (str(moved), "Our cat Miso.")
-    assert (hit["metadata"]["stars"], hit["metadata"]["taken"]) == (5, "2024-07-14T09:30:00")
+    assert (hit["metadata"]["stars"], hit["taken"]) == (5, "2024-07-14T09:30:00")
     assert server.http.get(remote.photo(folder / BUS)).status_code == 200
 
     save(photos["pizza"], folder / ZEBRA)

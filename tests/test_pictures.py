@@ -2,13 +2,14 @@ import io
 import struct
 import subprocess
 import sys
+from datetime import datetime
 
 import numpy as np
 import pillow_heif
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image, ImageCms, ImageOps
+from PIL import ExifTags, Image, ImageCms, ImageOps
 
 from scenewise_models.errors import InputError
 from scenewise_models.pictures import decode
@@ -103,6 +104,14 @@ def test_all_orientations_come_out_upright(photo, kind):
         picture = decode(encode(small.transpose(transpose), kind, exif=exif.tobytes(), quality=90))
         assert (picture.width, picture.height) == picture.image.size == small.size
         assert distance(picture.pixels, squash(small)) < 3, orientation
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF", "AVIF", "HEIF"])
+def test_the_date_taken_is_read_unless_the_clock_was_never_set(kind):
+    for text, taken in (("2024:07:14 09:30:00", datetime(2024, 7, 14, 9, 30)), ("0000:00:00 00:00:00", None)):
+        exif = Image.Exif()
+        exif[ExifTags.IFD.Exif] = {ExifTags.Base.DateTimeOriginal: text}
+        assert decode(encode(Image.new("RGB", (64, 64)), kind, exif=exif.tobytes())).taken == taken
 
 
 def test_broken_exif_and_a_broken_profile_are_ignored(photo):

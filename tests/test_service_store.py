@@ -5,6 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import replace
 
+import alembic.command
+import alembic.config
 import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
@@ -14,10 +16,11 @@ from hypothesis import strategies as st
 from stored_photos import MODEL, PHOTO, SHARING_A_STORE, found, listed, new, vector
 
 from scenewise.errors import Conflict, InvalidRequest, ModelMismatch, NotFound, StartupError
+from scenewise.storage.backends import choose_backend
 from scenewise.storage.database import Database
 from scenewise.storage.filters import parse_filter
 from scenewise.storage.records import Collection, Edit, Query
-from scenewise.storage.schema import photos, tables
+from scenewise.storage.schema import collections, photos, tables
 from scenewise.storage.store import Store
 
 
@@ -191,6 +194,25 @@ def test_vectors_of_two_models_never_mix(store):
 def test_the_migrations_build_the_declared_schema(database):
     with database.reading() as connection:
         assert compare_metadata(MigrationContext.configure(connection), tables) == []
+
+
+def test_the_first_schema_is_migrated_with_its_folders_dates(tmp_path, database_url):
+    config, engine = alembic.config.Config(), choose_backend(tmp_path, database_url).engine
+    config.set_main_option("script_location", "scenewise.storage:migrations")
+    noted = {"indexed": {"file_stamp": "1-2", "taken": "2024-07-14T09:30:00"}, "sent": {"taken": "by Ann"}}
+    old = {name: value for name, value in vars(PHOTO).items() if name != "taken"} | {"collection_key": 1}
+    with engine.begin() as config.attributes["connection"]:
+        alembic.command.upgrade(config, "0001")
+        run = config.attributes["connection"].execute
+        run(collections.insert(), {"name": "c", "search_id": MODEL, "generation": 0})
+        run(photos.insert(), [old | {"id": name, "metadata": metadata} for name, metadata in noted.items()])
+    engine.dispose()
+
+    with closing(Database(tmp_path, database_url)) as database:
+        store = Store(database)
+        indexed = replace(PHOTO, id="indexed", metadata=noted["indexed"], taken="2024-07-14T09:30:00")
+        assert listed(store) == [indexed, replace(PHOTO, id="sent", metadata=noted["sent"])]
+        assert listed(store, {"taken": {"gte": "2024"}}) == [indexed]
 
 
 def test_a_newer_schema_is_refused_untouched(tmp_path, database_url, database, store):

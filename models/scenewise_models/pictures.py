@@ -4,6 +4,7 @@ import io
 import re
 import struct
 from dataclasses import dataclass
+from datetime import datetime
 from functools import lru_cache
 
 import numpy as np
@@ -56,6 +57,8 @@ class Picture:
     width: int
     """Of the upright original, as is `height`."""
     height: int
+    taken: datetime | None = None
+    """From EXIF, in the camera's local time."""
 
 
 def decode(data: bytes, side: int = IMAGE_SIDE) -> Picture:
@@ -88,7 +91,7 @@ def _decode(data: bytes, side: int) -> Picture:
     if source.width * source.height > MAX_DECODED_PIXELS:
         raise _too_large(MAX_DECODED_PIXELS)
     source.load()
-    orientation = _orientation(source)
+    orientation, taken = _orientation(source), _date_taken(source)
     profile = source.info.get("icc_profile")
     frame = _telling_frame(source)
     box = drafted[1] if drafted and source.format == "JPEG" else None
@@ -101,7 +104,9 @@ def _decode(data: bytes, side: int) -> Picture:
 
     pixels = np.array(render((INPUT_SIDE, INPUT_SIDE)))
     image = render(_fit((width, height), min(side, max(frame.size))))
-    return Picture(pixels, image, *((height, width) if orientation >= 5 else (width, height)))
+    if orientation >= 5:
+        width, height = height, width
+    return Picture(pixels, image, width, height, taken)
 
 
 def open_picture(data: bytes) -> ImageFile.ImageFile:
@@ -174,6 +179,14 @@ def _orientation(loaded: Image.Image) -> int:
     except Exception:  # Broken EXIF does not spoil the pixels.
         return 1
     return int(orientation) if orientation in _TRANSPOSES else 1
+
+
+def _date_taken(source: Image.Image) -> datetime | None:
+    try:
+        text = source.getexif().get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal]
+        return datetime.strptime(text[:19], "%Y:%m:%d %H:%M:%S")
+    except Exception:  # It is absent or broken, or all zeros from a clock that was never set.
+        return None
 
 
 def _telling_frame(source: Image.Image) -> Image.Image:

@@ -18,7 +18,7 @@ from scenewise.storage.index import Floats
 from scenewise.storage.records import Collection, Edit, Hit, NewPhoto, Order, Page, Photo, Query, Scope
 from scenewise.storage.store import Store
 from scenewise_models.errors import InputError
-from scenewise_models.pictures import Picture
+from scenewise_models.pictures import IMAGE_SIDE, Picture
 
 logger = logging.getLogger(__name__)
 Result = TypeVar("Result")
@@ -52,8 +52,9 @@ class Term:
 
 
 def make_preview(picture: Picture) -> bytes:
-    preview = io.BytesIO()
-    picture.image.save(preview, "JPEG", quality=85)
+    preview, image = io.BytesIO(), picture.image.copy()
+    image.thumbnail((IMAGE_SIDE, IMAGE_SIDE))  # Some detectors have it decoded larger.
+    image.save(preview, "JPEG", quality=85)
     return preview.getvalue()
 
 
@@ -157,17 +158,18 @@ class Library:
         )
 
     def _record(self, addition: Addition, analysis: Analysis) -> NewPhoto:
-        scene, preview = analysis.scene, make_preview(analysis.picture)
+        scene, picture = analysis.scene, analysis.picture
         photo = Photo(
             id=addition.id or analysis.content_hash,
             content_hash=analysis.content_hash,
-            width=analysis.picture.width,
-            height=analysis.picture.height,
+            width=picture.width,
+            height=picture.height,
             caption=scene.captions[0].text,
             confidence=scene.captions[0].confidence,
             caption_id=self._inference.engine.caption_id,
             objects=scene.objects,
             relations=scene.relations,
             metadata=addition.metadata or {},
+            taken=picture.taken.isoformat() if picture.taken else None,
         )
-        return NewPhoto(photo, scene.vector, preview, keep_metadata=addition.metadata is None)
+        return NewPhoto(photo, scene.vector, make_preview(picture), keep_metadata=addition.metadata is None)

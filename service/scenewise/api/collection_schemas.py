@@ -21,6 +21,7 @@ class PhotoSummary(Candidate):
     metadata: Metadata
     width: int = Field(examples=[640])
     height: int = Field(examples=[480])
+    taken: str | None = Field(description="By the camera's clock.", examples=["2024-07-14T09:30:00"])
 
 
 class PhotoReply(SceneGraph, PhotoSummary):

@@ -16,7 +16,6 @@ from scenewise.errors import InvalidRequest, NotFound, ServiceError
 from scenewise.folder.client import Client
 from scenewise.folder.files import File, has_vanished, photo_id, scan
 from scenewise.settings import MEGABYTE, Settings
-from scenewise_models.exif import read_notes
 
 logger = logging.getLogger(__name__)
 
@@ -127,8 +126,6 @@ class Indexer:
             with suppress(NotFound):  # Whatever else has been written there is kept.
                 metadata = (await self._call("GET", key))["metadata"]
         metadata |= {"path": str(file.path), "file_stamp": file.stamp}
-        if taken := (await asyncio.to_thread(read_notes, data)).taken:
-            metadata["taken"] = taken.isoformat()
         form = {"id": key, "metadata": json.dumps(metadata)}
         self._remember(await self._call("POST", files={"image": data}, data=form))
         return outcome

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 from xml.sax.saxutils import escape
 
-from scenewise_models.exif import read_notes
+from scenewise_models.exif import written_fields
 
 _PACKET = """<x:xmpmeta xmlns:x="adobe:ns:meta/" x:xmptk="scenewise">
  <rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">
@@ -24,7 +24,7 @@ def write_sidecar(path: Path, data: bytes, scene: dict[str, Any]) -> bool:
     labels = dict.fromkeys(escape(thing["label"]) for thing in scene["objects"])
     keywords = f"<rdf:Bag>{''.join(f'<rdf:li>{label}</rdf:li>' for label in labels)}</rdf:Bag>"
     fields = {"dc:description": caption, "Iptc4xmpCore:AltTextAccessibility": caption, "dc:subject": keywords}
-    held = read_notes(data).written
+    held = written_fields(data)
     body = "".join(f"   <{name}>{value}</{name}>\n" for name, value in fields.items() if name not in held)
     try:
         with path.with_name(f"{path.name}.xmp").open("x", encoding="utf-8") as file:

@@ -17,6 +17,7 @@ MAX_DEPTH = 8
 MAX_CLAUSES = 64
 MAX_VALUES = 1000
 
+_FIELDS = ("objects", "taken", "caption_edited")
 _RANGES = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
 _EVERY_PHOTO = sa.select(photos.c.key).where(photos.c.collection_key == sa.bindparam("collection"))
 _POSTED = sa.select(postings.c.key).where(postings.c.collection_key == sa.bindparam("collection")).distinct()
@@ -67,8 +68,8 @@ class _Parser:
                 raise ValueError(f"'{name}' takes a list of filters")
             parts = [self.all_of(part, depth + 1) for part in value]
             return _combine(sa.intersect if name == "and" else sa.union, parts)
-        if name not in ("objects", "caption_edited") and not name.startswith("metadata."):
-            raise ValueError(f"{name[:40]!r} is none of metadata.KEY, objects, caption_edited, and, or, not")
+        if name not in _FIELDS and not name.startswith("metadata."):
+            raise ValueError(f"{name[:40]!r} is none of metadata.KEY, {', '.join(_FIELDS)}, and, or, not")
         tests = value if isinstance(value, dict) else {"eq": value}
         if not tests:
             raise ValueError(f"{name[:40]!r} has no operator")

@@ -22,7 +22,7 @@ Nearest = Callable[[int, set[int] | None], Scored]
 
 _KEYS_OF = sa.select(photos.c.key).where(IN_COLLECTION, photos.c.id.in_(sa.bindparam("ids")))
 _SHOWN = sa.select(
-    *photos.c["key", "id", "caption", "confidence", "width", "height", "metadata"],
+    *photos.c["key", "id", "caption", "confidence", "width", "height", "taken", "metadata"],
     photos.c.model_caption.is_not(None).label("caption_edited"),
 ).where(photos.c.key.in_(sa.bindparam("keys")))
 

@@ -27,6 +27,8 @@ class Photo:
     metadata: dict[str, Any]
     model_caption: str | None = None
     """Kept here while a person's caption takes its place."""
+    taken: str | None = None
+    """In ISO 8601, with no time zone."""
 
     @property
     def caption_edited(self) -> bool:
@@ -111,6 +113,7 @@ class Hit:
     confidence: float
     width: int
     height: int
+    taken: str | None
     metadata: dict[str, Any]
 
 

@@ -111,7 +111,8 @@ def _post(connection: sa.Connection, owner: Owner, keyed: dict[int, Photo]) -> N
 def _terms_of(photo: Photo) -> set[bytes]:
     metadata = list(terms.leaves("metadata", photo.metadata))
     labels = [("objects", found.label) for found in photo.objects]
-    values = [*metadata, *labels, ("caption_edited", photo.caption_edited)]
+    dates = [("taken", photo.taken)] if photo.taken else []
+    values = [*metadata, *labels, *dates, ("caption_edited", photo.caption_edited)]
     texts = [photo.id, *(str(value) for _, value in metadata if type(value) in (str, int))]
     written = terms.words(" ".join([*texts, photo.caption] if photo.caption_edited else texts))
     return {

@@ -40,6 +40,7 @@ photos = sa.Table(
     sa.Column("objects", sa.JSON, nullable=False),
     sa.Column("relations", sa.JSON, nullable=False),
     sa.Column("metadata", sa.JSON, nullable=False),
+    sa.Column("taken", sa.Text),
     sa.UniqueConstraint("collection_key", "id"),
     sa.Index("photos_by_age", "collection_key", "key"),
     sa.Index("photos_by_confidence", "collection_key", "confidence", "key"),

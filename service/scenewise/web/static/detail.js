@@ -130,8 +130,15 @@ async function showOriginal(figure, actions, collection, id, signal) {
   actions.firstChild.after(link);
 }
 
-function facts({ id, width, height, metadata }) {
-  const rows = [["id", id], ["size", `${width} × ${height}`], ...Object.entries(metadata)];
+function facts({ id, width, height, taken, metadata }) {
+  // What the folder's indexer and the Add view note for their own use is left out.
+  const { file_stamp, bytes, ...given } = metadata;
+  const rows = [
+    ...(given.path === `/${id}` ? [] : [["id", id]]),
+    ["size", `${width} × ${height}`],
+    ...(taken ? [["taken", taken.replace("T", " ")]] : []),
+    ...Object.entries(given),
+  ];
   const text = (value) => (typeof value === "string" ? value : JSON.stringify(value));
   return el(
     "dl",

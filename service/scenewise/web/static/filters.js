@@ -11,7 +11,8 @@ export function filterOf({ object, from, until, field, value }) {
   const filter = {};
   if (object) filter.objects = object.toLowerCase();
   // Dates are compared as text, and a date taken goes on with its time of day.
-  if (from || until) filter["metadata.taken"] = { gte: from, lte: until && `${until}T24` };
+  const days = { gte: from, lte: until && `${until}T24` };
+  if (from || until) filter.or = [{ taken: days }, { "metadata.taken": days }];
   if (field && value) filter[`metadata.${field}`] = { in: readings(value) };
   return Object.keys(filter).length ? JSON.stringify(filter) : undefined;
 }

@@ -63,7 +63,7 @@ export class Upload {
       const stored = await api.photo(this.collection, id, signal).catch((error) => {
         if (error.status !== 404) throw error;
       });
-      if (stored?.metadata.bytes === file.size) {
+      if (stored && (await isSame(stored, file))) {
         this.skipped += 1;
         return;
       }
@@ -75,6 +75,13 @@ export class Upload {
       }
     }
   }
+}
+
+/** Browsers hash only on localhost and under HTTPS. Elsewhere the size must do. */
+async function isSame(stored, file) {
+  if (!crypto.subtle) return stored.metadata.bytes === file.size;
+  const digest = new Uint8Array(await crypto.subtle.digest("SHA-256", await file.arrayBuffer()));
+  return stored.content_hash === Array.from(digest, (byte) => byte.toString(16).padStart(2, "0")).join("");
 }
 
 /** To `fetch`, a file that has gone since it was chosen looks like a server that has. */
