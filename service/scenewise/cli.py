@@ -11,13 +11,16 @@ from scenewise import settings
 from scenewise.errors import ServiceError, StartupError
 from scenewise.folder import flags as folder_flags
 from scenewise.logs import start_logging
+from scenewise.maintenance import flags as maintenance_flags
 from scenewise_models.errors import ModelsError
 
+_MAINTENANCE = {
+    "export": ("exporting", maintenance_flags.add_export, "write collections to a file, as a backup"),
+    "import": ("importing", maintenance_flags.add_import, "add the collections in an exported file"),
+    "reindex": ("reindexing", maintenance_flags.add_reindex, "move collections to the present models"),
+}
 # These parse their own arguments, and each needs an extra.
 _DELEGATED = {
-    "export": ("scenewise.maintenance.exporting", "cpu", "write collections to a file, as a backup"),
-    "import": ("scenewise.maintenance.importing", "cpu", "add the collections in an exported file"),
-    "reindex": ("scenewise.maintenance.reindexing", "cpu", "move collections to the present models"),
     "train": ("scenewise_models.training.command", "train", "train the shipped models from COCO-format data"),
     "finetune": (
         "scenewise_models.training.finetune_command",
@@ -38,7 +41,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         if arguments and arguments[0] in _DELEGATED:
             _delegate(arguments[0], arguments[1:])
         else:
-            flags = _parser().parse_args(arguments)
+            flags = _parse(arguments)
             chosen = settings.from_flags(flags)
             start_logging(chosen.log_format)
             flags.run(flags, chosen)
@@ -50,7 +53,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         sys.exit(130)
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parse(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="scenewise", description="Photo captions, scene graphs and search.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     epilog = "Each flag is also a variable: --cache-dir is SCENEWISE_CACHE_DIR."
@@ -82,9 +85,16 @@ def _parser() -> argparse.ArgumentParser:
     settings.add_flags(prepare, only=settings.ENGINE_SETTINGS)
     prepare.set_defaults(run=_prepare)
 
+    for name, (module, add_flags, description) in _MAINTENANCE.items():
+        command = commands.add_parser(name, help=description, description=description)
+        add_flags(command)
+        command.set_defaults(run=partial(_maintain, module))
+
     for name, (*_, description) in _DELEGATED.items():
         commands.add_parser(name, help=description)
-    return parser
+    if arguments and arguments[0] in _MAINTENANCE:  # Collections may be named after a flag too.
+        return commands.choices[arguments[0]].parse_intermixed_args(arguments[1:])
+    return parser.parse_args(arguments)
 
 
 def _serve(flags: argparse.Namespace, chosen: settings.Settings) -> None:
@@ -97,6 +107,10 @@ def _run_client(module: str, name: str, flags: argparse.Namespace, chosen: setti
     import asyncio
 
     asyncio.run(getattr(importlib.import_module(f"scenewise.folder.{module}"), name)(flags, chosen))
+
+
+def _maintain(module: str, flags: argparse.Namespace, chosen: settings.Settings) -> None:
+    importlib.import_module(f"scenewise.maintenance.{module}").run(flags, chosen)
 
 
 def _prepare(_: argparse.Namespace, chosen: settings.Settings) -> None:

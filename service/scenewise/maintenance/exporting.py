@@ -1,24 +1,21 @@
 """Write collections to a JSON Lines file, as they are at one moment. This is also the backup."""
 
+import argparse
 import os
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import IO
 
-from scenewise import settings
 from scenewise.errors import InvalidRequest
-from scenewise.maintenance.flags import parser_for
+from scenewise.server import open_database
+from scenewise.settings import Settings
+from scenewise.storage.archive import write_archive
 
 
-def main(argv: Sequence[str]) -> None:
-    parser = parser_for("export", __doc__)
-    parser.add_argument("file", metavar="FILE", help="where to write; - is standard output")
-    parser.add_argument("collections", nargs="*", metavar="COLLECTION", help="default: all")
-    parser.add_argument("--replace", action="store_true", help="replace FILE, once the new one is whole")
-    flags = parser.parse_intermixed_args(argv)
+def run(flags: argparse.Namespace, settings: Settings) -> None:
     if (
         flags.file != "-"
         and os.path.lexists(flags.file)
@@ -26,11 +23,8 @@ def main(argv: Sequence[str]) -> None:
     ):
         raise InvalidRequest(f"{flags.file} exists. Choose another name, or replace a file with --replace.")
 
-    from scenewise.server import open_database
-    from scenewise.storage.archive import write_archive
-
     with (
-        closing(open_database(settings.from_flags(flags), exclusive=False)) as database,
+        closing(open_database(settings, exclusive=False)) as database,
         _destination(flags.file) as file,
     ):
         count = write_archive(database, flags.collections, file)

@@ -1,13 +1,26 @@
-"""What the commands' parsers share. Nothing heavy is imported, so that `--help` answers at once."""
+"""The flags of `export`, `import` and `reindex`. Nothing heavy is imported, for a quick `--help`."""
 
 import argparse
-from collections.abc import Collection
+from pathlib import Path
 
 from scenewise import settings
 
+_DATABASE_SETTINGS = ("data_dir", "database_url")
 
-def parser_for(command: str, description: str | None, more: Collection[str] = ()) -> argparse.ArgumentParser:
-    """Has the flags that name the database, and those of `more` settings."""
-    parser = argparse.ArgumentParser(prog=f"scenewise {command}", description=description)
-    settings.add_flags(parser, only=("data_dir", "database_url", *more))
-    return parser
+
+def add_export(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help="where to write; - is standard output")
+    parser.add_argument("collections", nargs="*", metavar="COLLECTION", help="default: all")
+    parser.add_argument("--replace", action="store_true", help="replace FILE, once the new one is whole")
+    settings.add_flags(parser, only=_DATABASE_SETTINGS)
+
+
+def add_import(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, metavar="FILE")
+    parser.add_argument("--replace", action="store_true", help="replace photos whose ids are there already")
+    settings.add_flags(parser, only=_DATABASE_SETTINGS)
+
+
+def add_reindex(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("collections", nargs="*", metavar="COLLECTION", help="default: all")
+    settings.add_flags(parser, only=(*_DATABASE_SETTINGS, *settings.ENGINE_SETTINGS))

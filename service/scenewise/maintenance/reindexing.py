@@ -1,51 +1,38 @@
 """Move collections to the present models, from their previews. Run it again to resume."""
 
+import argparse
 import sys
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 
-from scenewise import settings
+from tqdm import tqdm
+
 from scenewise.errors import InvalidRequest
-from scenewise.maintenance.flags import parser_for
+from scenewise.inference import engine_options
+from scenewise.server import open_database
+from scenewise.settings import Settings
+from scenewise.storage.model_change import ModelChange, Outdated
+from scenewise.storage.rows import chosen_owners
+from scenewise_models.engine import Engine
 from scenewise_models.errors import InputError
-
-if TYPE_CHECKING:
-    from scenewise.storage.model_change import ModelChange, Outdated
-    from scenewise_models.engine import Engine
-    from scenewise_models.pictures import Picture
-    from scenewise_models.results import Scene
+from scenewise_models.pictures import Picture, decode
+from scenewise_models.results import Scene
 
 
-def main(argv: Sequence[str]) -> None:
-    parser = parser_for("reindex", __doc__, settings.ENGINE_SETTINGS)
-    parser.add_argument("collections", nargs="*", metavar="COLLECTION", help="default: all")
-    flags = parser.parse_intermixed_args(argv)
-    chosen = settings.from_flags(flags)
-
-    from scenewise.inference import engine_options
-    from scenewise.logs import start_logging
-    from scenewise.server import open_database
-    from scenewise.storage.model_change import ModelChange
-    from scenewise.storage.rows import chosen_owners
-    from scenewise_models.engine import Engine
-
-    start_logging(chosen.log_format)
-    with closing(open_database(chosen, exclusive=False)) as database:
+def run(flags: argparse.Namespace, settings: Settings) -> None:
+    with closing(open_database(settings, exclusive=False)) as database:
         with database.reading() as connection:
             owners = chosen_owners(connection, flags.collections)
-        engine = Engine(engine_options(chosen))
+        engine = Engine(engine_options(settings))
         for owner in owners:
             count = _move(ModelChange(database, owner.name, engine.search_id, engine.caption_id), engine)
             print(f"{owner.name} is up to date. Photos redone: {count:,}", file=sys.stderr)
 
 
-def _move(change: "ModelChange", engine: "Engine") -> int:
-    from tqdm import tqdm
-
+def _move(change: ModelChange, engine: Engine) -> int:
     done, size = 0, engine.batch_size
     progress = tqdm(total=change.remaining(), unit="photo", disable=None, leave=False)
     with progress, ThreadPoolExecutor(engine.workers) as workers:
@@ -58,16 +45,14 @@ def _move(change: "ModelChange", engine: "Engine") -> int:
     return done
 
 
-def _look(engine: "Engine", batch: Sequence["Outdated"]) -> list["Scene"]:
+def _look(engine: Engine, batch: Sequence[Outdated]) -> list[Scene]:
     pictures = [_picture(outdated) for outdated in batch]
     if any(outdated.needs_caption for outdated in batch):
         return engine.look(pictures)
     return engine.look(pictures, None)
 
 
-def _picture(outdated: "Outdated") -> "Picture":
-    from scenewise_models.pictures import decode
-
+def _picture(outdated: Outdated) -> Picture:
     try:  # With the original's size, boxes come out in the original's pixels.
         return replace(decode(outdated.preview), width=outdated.width, height=outdated.height)
     except InputError as error:
