@@ -38,10 +38,12 @@ def test_a_bad_variable_is_refused_by_name(monkeypatch, capsys):
     assert "--queue-size: '0' is not a whole number from 1" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("command", [[], ["serve"], ["prepare"], ["index"], ["search"], ["caption"]])
+@pytest.mark.parametrize(
+    "command", ["", "serve", "prepare", "index", "search", "caption", "export", "import", "reindex"]
+)
 def test_help_imports_nothing_heavy_and_shows_no_key(command, monkeypatch):
     monkeypatch.setenv("SCENEWISE_API_KEYS", "secret")
-    result = python("-X", "importtime", "-m", "scenewise", *command, "--help")
+    result = python("-X", "importtime", "-m", "scenewise", *command.split(), "--help")
     assert result.stdout.startswith("usage: scenewise") and "secret" not in result.stdout
     assert not re.search(r"\b(numpy|pydantic|fastapi|torch)\b", result.stderr)
 
@@ -64,5 +66,5 @@ def test_training_without_its_extra_names_the_remedy_in_one_line():
 
 def test_the_reference_lists_every_setting():
     reference = (Path(__file__).parent.parent / "docs" / "api.md").read_text()
-    documented = set(re.findall(r"^\| `--([a-z-]+)", reference, re.MULTILINE))
+    documented = set(re.findall(r"^\| `--([a-z0-9-]+)", reference, re.MULTILINE))
     assert documented == {field.name.replace("_", "-") for field in fields(settings.Settings)}

@@ -1,7 +1,7 @@
 """The models as the service sees them: pictures to scenes, and texts to search vectors."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from threading import get_ident
 
@@ -10,35 +10,21 @@ from numpy.typing import NDArray
 from PIL import Image
 
 import scenewise_weights
-from scenewise_models.backbone import serving
+from scenewise_models.backbone.serving import Backbone
 from scenewise_models.inference import ids
-from scenewise_models.inference.forms import built_form
 from scenewise_models.inference.heads import ServedHeads
 from scenewise_models.manifest import Manifest
-from scenewise_models.pictures import INPUT_SIDE, Picture
+from scenewise_models.options import EngineOptions, open_detector, open_runtime
+from scenewise_models.pictures import IMAGE_SIDE, INPUT_SIDE, Picture
 from scenewise_models.results import USUAL_CAPTION, CaptionOptions, Scene
-from scenewise_models.runtime import Runtime
+from scenewise_models.splitting import split_to_fit
 
 SHIPPED_WEIGHTS = Path(scenewise_weights.__file__).parent
 
 
-@dataclass(frozen=True)
-class EngineOptions:
-    weights: Path | None = None
-    """A folder written by `scenewise train`; by default the shipped one."""
-    backbone_dir: Path | None = None
-    cache_dir: Path | None = None
-    device: str = "auto"
-    precision: str = "auto"
-    threads: int | None = None
-
-
 def prepare(options: EngineOptions) -> None:
-    """Download and build all that an Engine with these options needs, so that it starts quickly."""
-    weights, runtime = options.weights or SHIPPED_WEIGHTS, Runtime(options.device, options.threads)
-    Manifest.load(weights)  # A wrong folder should fail before the download, not after.
-    precision = serving.prepare(options.backbone_dir, options.cache_dir, options.precision, runtime)
-    built_form(weights, options.cache_dir, precision)
+    """Download, build and try all that an Engine with these options needs, so that it starts quickly."""
+    Engine(options)
 
 
 class Engine:
@@ -54,17 +40,27 @@ class Engine:
     precision: str
     workers: int
     """How many threads should call it at once."""
+    decoders: int
+    """How many should decode pictures for it."""
+    picture_side: int
+    """The `side` at which to decode them."""
     batch_size: int
     """The largest batch worth passing."""
 
     def __init__(self, options: EngineOptions) -> None:
-        weights, runtime = options.weights or SHIPPED_WEIGHTS, Runtime(options.device, options.threads)
-        self.caption_id, self.search_id = ids.caption_id(weights), ids.search_id(weights)
-        self.device, self.workers, self.batch_size = runtime.device, runtime.workers, runtime.batch_size
-        self._backbone = serving.Backbone(options.backbone_dir, options.cache_dir, options.precision, runtime)
+        weights, runtime = options.weights or SHIPPED_WEIGHTS, open_runtime(options)
+        # A wrong folder or detector should fail before the backbone's download, not after.
+        self.search_floor = Manifest.load(weights).search_floor
+        detector = open_detector(options, runtime)
+        identity = detector.identity if detector else None
+        self.caption_id, self.search_id = ids.caption_id(weights, identity), ids.search_id(weights, identity)
+        self.device, self.batch_size = runtime.device, runtime.batch_size
+        self.workers, self.decoders = runtime.workers, runtime.decoders
+        self._backbone = Backbone(options.backbone_dir, options.cache_dir, options.precision, runtime)
         self.precision = self._backbone.precision
         self._heads = ServedHeads(weights, options.cache_dir, self.precision, runtime)
-        self.search_floor = self._heads.manifest.search_floor
+        self._detector = detector or self._heads.detector
+        self.picture_side = max(IMAGE_SIDE, self._detector.side)
         self._looking: set[int] = set()
 
         blank = Image.new("RGB", (INPUT_SIDE, INPUT_SIDE))
@@ -74,19 +70,20 @@ class Engine:
     def look(
         self, pictures: Sequence[Picture], caption: CaptionOptions | None = USUAL_CAPTION
     ) -> list[Scene]:
-        if not pictures:
-            return []
-        pixels = np.stack([picture.pixels for picture in pictures])
-        sizes = [(picture.width, picture.height) for picture in pictures]
         self._looking.add(get_ident())
         try:
-            tokens, pooled = self._backbone.pictures(pixels, alone=len(self._looking) == 1)
-            return self._heads.look(tokens, pooled, sizes, caption)
+            return split_to_fit(partial(self._look, caption=caption), pictures)
         finally:
             self._looking.remove(get_ident())
 
     def embed_texts(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """Unit vectors [n, dimensions]."""
-        if not texts:
-            return np.empty((0, self.dimensions), np.float32)
-        return self._heads.text_vectors(*self._backbone.texts(texts))
+        vectors = split_to_fit(lambda part: self._heads.text_vectors(*self._backbone.texts(part)), texts)
+        return np.array(vectors, np.float32).reshape(len(texts), self.dimensions)
+
+    def _look(self, pictures: Sequence[Picture], caption: CaptionOptions | None) -> list[Scene]:
+        pixels = np.stack([picture.pixels for picture in pictures])
+        tokens, pooled = self._backbone.pictures(pixels, alone=len(self._looking) == 1)
+        found = self._detector([picture.image for picture in pictures], tokens, pooled)
+        sizes = [(picture.width, picture.height) for picture in pictures]
+        return self._heads.scenes(tokens, pooled, found, sizes, caption)

@@ -2,7 +2,6 @@
 
 import asyncio
 import hashlib
-import os
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 from functools import partial
@@ -53,13 +52,10 @@ class Inference:
         self.window = min(settings.queue_size, 2 * engine.workers * batch_size)
         queue = partial(Batcher, queue_size=settings.queue_size)
         # Few pictures are ever at full size at once, which is what bounds memory.
-        decoders = (
-            engine.workers if engine.device == "cpu" else min(settings.threads or os.cpu_count() or 1, 8)
-        )
         self._decoder: Batcher[bytes, Picture] = queue(
-            lambda files: [decode(data) for data in files],
+            lambda files: [decode(data, engine.picture_side) for data in files],
             name="decoding",
-            workers=decoders,
+            workers=engine.decoders,
             batch_size=1,
             niceness=_PICTURE_NICENESS,
         )

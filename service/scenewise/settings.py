@@ -14,7 +14,6 @@ from typing import Any
 from scenewise.keys import ApiKey
 
 MEGABYTE = 1_000_000
-ENGINE_SETTINGS = ("weights", "backbone_dir", "cache_dir", "device", "precision", "threads")
 
 
 def _setting(default: object, parse: Callable[[str], object], description: str) -> Any:
@@ -79,14 +78,28 @@ class Settings:
     max_body_mb: int = _setting(100, _integer(1), "largest request body")
     log_format: str = _setting("text", _log_format, "text, or json with a line for each request")
 
+    # From here on, each is also a field of EngineOptions.
     weights: Path | None = _setting(None, _path, "folder of trained weights (default: the shipped ones)")
     backbone_dir: Path | None = _setting(
         None, _path, "folder of the backbone's files, in place of a download"
     )
     cache_dir: Path | None = _setting(None, _path, "folder of the models as built for this machine")
     device: str = _setting("auto", str, "auto, cpu, cuda or cuda:N")
-    precision: str = _setting("auto", str, "auto, int8 or fp32")
+    precision: str = _setting("auto", str, "auto, int8, fp16 or fp32")
     threads: int | None = _setting(None, _integer(1), "CPU threads for the models (default: the CPU limit)")
+    runtime: str = _setting("onnx", str, "onnx or torch")
+    detector: str = _setting("fast", str, "fast, detr or detectron2")
+    detr_size: int | None = _setting(None, _integer(1), "side of DETR's square input, in pixels")
+    detr_dir: Path | None = _setting(None, _path, "folder of DETR's weights, in place of a download")
+    detectron2_config: Path | None = _setting(None, _path, "the Faster R-CNN's YAML config")
+    detectron2_checkpoint: Path | None = _setting(None, _path, "its weights")
+    detectron2_classes: Path | None = _setting(
+        None, _path, "its class names, one a line (default: those of the config's data set)"
+    )
+
+
+_NAMES = tuple(setting.name for setting in fields(Settings))
+ENGINE_SETTINGS = _NAMES[_NAMES.index("weights") :]
 
 
 def add_flags(parser: argparse._ActionsContainer, only: Collection[str] | None = None) -> None:

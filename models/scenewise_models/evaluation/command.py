@@ -5,7 +5,10 @@ import json
 import os
 import sys
 import tempfile
+from collections.abc import Callable
+from dataclasses import fields
 from pathlib import Path
+from typing import get_args
 
 from scenewise_models.backbone.serving import Backbone
 from scenewise_models.data.relations import read_relations
@@ -14,14 +17,14 @@ from scenewise_models.errors import InputError
 from scenewise_models.evaluation import report
 from scenewise_models.evaluation.captions import require_java
 from scenewise_models.evaluation.detection import COCO_LONG_SIDE
-from scenewise_models.evaluation.encodings import CachedBackbone
+from scenewise_models.evaluation.encodings import CachedBackbone, CachedDetector
 from scenewise_models.evaluation.outputs import run_models
 from scenewise_models.evaluation.parts import PARTS, copy_without
 from scenewise_models.evaluation.predicates import predicate_figures
 from scenewise_models.evaluation.splits import read_split
 from scenewise_models.inference import ids
 from scenewise_models.inference.heads import ServedHeads
-from scenewise_models.runtime import Runtime
+from scenewise_models.options import EngineOptions, open_detector, open_runtime
 
 
 def main(argv: list[str]) -> None:
@@ -29,18 +32,25 @@ def main(argv: list[str]) -> None:
     require_java()
     if flags.json and not flags.json.parent.is_dir():
         raise InputError(f"Cannot write {flags.json}: its folder does not exist.")
+    if "regions" in flags.without and flags.detector != "fast":
+        raise InputError("Without regions no detector is used: leave --detector out.")
     split = read_split(flags.data, flags.split, flags.limit)
-    model_ids = {"caption_id": ids.caption_id(flags.weights), "search_id": ids.search_id(flags.weights)}
-    runtime = Runtime(flags.device, flags.threads)
+    options = EngineOptions(**{field.name: getattr(flags, field.name) for field in fields(EngineOptions)})
+    whole, runtime = options.weights or SHIPPED_WEIGHTS, open_runtime(options)
+    if detector := open_detector(options, runtime):
+        form = [options.runtime, runtime.device, runtime.precisions(options.precision)]
+        detector = CachedDetector(detector, options.cache_dir, form)
+    identity = detector.identity if detector else None
+    model_ids = {"caption_id": ids.caption_id(whole, identity), "search_id": ids.search_id(whole, identity)}
 
     # The heads' form is not kept: it builds in seconds, and each trial of weights would leave one behind.
     with tempfile.TemporaryDirectory() as scratch:
-        weights = copy_without(flags.weights, flags.without, Path(scratch, "weights"))
-        backbone = Backbone(flags.backbone_dir, flags.cache_dir, flags.precision, runtime)
+        weights = copy_without(whole, flags.without, Path(scratch, "weights"))
+        backbone = Backbone(options.backbone_dir, options.cache_dir, options.precision, runtime)
         heads = ServedHeads(weights, Path(scratch), backbone.precision, runtime)
-        cached = CachedBackbone(backbone, flags.cache_dir)
+        cached = CachedBackbone(backbone, options.cache_dir)
         print(f"The backbone's outputs, 2 MB a photo, are kept in {cached.folder}", file=sys.stderr)
-        outputs = run_models(split.photos, cached, heads, runtime.workers)
+        outputs = run_models(split.photos, cached, detector or heads.detector, heads, runtime.workers)
 
     vrd = flags.data / "relations" / "vrd.jsonl"
     results = {
@@ -48,6 +58,8 @@ def main(argv: list[str]) -> None:
         **model_ids,
         "precision": backbone.precision,
         "device": runtime.device,
+        "runtime": options.runtime,
+        "boxes_from": options.detector,
         "without": ", ".join(flags.without) or None,
         **report.figures(split, outputs, heads.manifest, boxes="regions" not in flags.without),
         "vrd_predicates": predicate_figures(read_relations(vrd), heads)
@@ -77,16 +89,11 @@ def _parser() -> argparse.ArgumentParser:
     add("--json", type=Path, metavar="FILE", help="write the figures, and every caption and scene, here")
 
     served = parser.add_argument_group("as for `scenewise serve`, with the same SCENEWISE_* variables")
-    for name, kind, default in [
-        ("weights", Path, SHIPPED_WEIGHTS),
-        ("precision", str, "auto"),
-        ("device", str, "auto"),
-        ("threads", _positive, None),
-        ("backbone_dir", Path, None),
-        ("cache_dir", Path, None),
-    ]:
-        variable = os.environ.get(f"SCENEWISE_{name.upper()}")
-        served.add_argument(f"--{name.replace('_', '-')}", type=kind, default=variable or default)  # type: ignore[arg-type]
+    parsers: dict[object, Callable[[str], object]] = {Path: Path, int: _positive, str: str}
+    for field in fields(EngineOptions):
+        kind, *_ = get_args(field.type) or [field.type]
+        default = os.environ.get(f"SCENEWISE_{field.name.upper()}") or field.default
+        served.add_argument(f"--{field.name.replace('_', '-')}", type=parsers[kind], default=default)
     return parser
 
 

@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 from tqdm.contrib.concurrent import thread_map
 
 from scenewise_models.data.photos import Photo
+from scenewise_models.detectors.interface import Detector
 from scenewise_models.errors import InputError
 from scenewise_models.evaluation.encodings import CachedBackbone
 from scenewise_models.inference.heads import ServedHeads
-from scenewise_models.pictures import decode
+from scenewise_models.pictures import IMAGE_SIDE, decode
 from scenewise_models.results import DetectedObject, Scene
 
 _FRACTIONS = (1, 1)
@@ -32,18 +33,18 @@ class Outputs:
 
 
 def run_models(
-    photos: Sequence[Photo], backbone: CachedBackbone, heads: ServedHeads, workers: int
+    photos: Sequence[Photo], backbone: CachedBackbone, detector: Detector, heads: ServedHeads, workers: int
 ) -> Outputs:
     def look(photo: Photo) -> tuple[Scene, Sequence[DetectedObject], NDArray]:
         assert photo.path
         try:
-            picture = decode(photo.path.read_bytes())
+            picture = decode(photo.path.read_bytes(), max(IMAGE_SIDE, detector.side))
         except (OSError, InputError) as error:
             raise InputError(f"Cannot use {photo.path}: {error}") from error
         tokens, pooled = backbone.picture(picture.pixels)
-        found = heads.detect(tokens, pooled)
+        found = detector([picture.image], tokens, pooled)
         (scene,) = heads.scenes(tokens, pooled, found, [_FRACTIONS])
-        return scene, heads.objects(found, 0, found["scores"][0] > 0, _FRACTIONS), pooled
+        return scene, found.objects(0, found.scores[0] > 0, _FRACTIONS), pooled
 
     def read(text: str) -> tuple[NDArray, NDArray]:
         states, lengths, pooled = backbone.text(text)

@@ -1,1 +1,1 @@
-"""The heads on ONNX Runtime, from the backbone's outputs to scenes and vectors. Nothing imports torch."""
+"""The heads as they are served, from the backbone's outputs to scenes and vectors. Nothing imports torch."""

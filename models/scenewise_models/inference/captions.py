@@ -55,11 +55,12 @@ class CaptionWriter:
         width = max(options.beam_width, 3 * options.candidates - 2)
         beam = BeamOptions(width, options.max_words, self._manifest.length_power)
 
+        searched = beam_search(step, len(pooled), beam, self._vocabulary.forbidden)
+        candidates = [self._distinct(found)[: options.candidates] for found in searched]
         written = []
-        for row, found in enumerate(beam_search(step, len(pooled), beam, self._vocabulary.forbidden)):
-            best, *others = self._captions(self._distinct(found)[: options.candidates], pooled[row])
+        for row, (best, *others) in enumerate(self._captions(candidates, pooled)):
             if options.attention:
-                weights = self._attention(memories, row, found[0].words, alpha)[:, listed[row]]
+                weights = self._attention(memories, row, searched[row][0].words, alpha)[:, listed[row]]
                 best = replace(best, attention=tuple(map(tuple, weights.tolist())))
             written.append((best, *others))
         return written
@@ -84,12 +85,16 @@ class CaptionWriter:
             best.setdefault(self._vocabulary.content_words(one.words), one)
         return list(best.values())
 
-    def _captions(self, hypotheses: list[Hypothesis], pooled: Floats) -> tuple[Caption, ...]:
-        confidences = self._graphs["confidence"](
-            likelihoods=np.array([one.likelihoods for one in hypotheses], np.float32),
-            pooled=np.tile(pooled, (len(hypotheses), 1)),
-        )["confidences"]
-        return tuple(
-            Caption(self._vocabulary.decode(one.words).capitalize() + ".", confidence)
-            for one, confidence in zip(hypotheses, confidences.tolist(), strict=True)
+    def _captions(self, candidates: list[list[Hypothesis]], pooled: Floats) -> list[list[Caption]]:
+        judged = self._graphs["confidence"](
+            likelihoods=np.array([one.likelihoods for found in candidates for one in found], np.float32),
+            pooled=np.repeat(pooled, [len(found) for found in candidates], axis=0),
         )
+        confidences = iter(judged["confidences"].tolist())
+        return [
+            [
+                Caption(self._vocabulary.decode(one.words).capitalize() + ".", next(confidences))
+                for one in found
+            ]
+            for found in candidates
+        ]

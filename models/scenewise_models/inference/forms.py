@@ -6,13 +6,14 @@ from pathlib import Path
 import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
-from onnx import numpy_helper
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
 from scenewise_models.errors import SetupError
 from scenewise_models.form_cache import cached_form
+from scenewise_models.inference.filling import fill, wanted_weights
 from scenewise_models.inference.graphs import GRAPHS, STEPS, graph_path
+from scenewise_models.inference.half import products_in_half
 from scenewise_models.inference.ids import fingerprint
 
 _RECIPE = 1
@@ -32,7 +33,7 @@ def _build(weights: Path, form: Path, precision: str) -> None:
         if precision == "int8" and name in STEPS:
             _save_in_8_bits(model, graph_path(form, name))
         else:
-            onnx.save(model, graph_path(form, name))
+            onnx.save(products_in_half(model) if precision == "fp16" else model, graph_path(form, name))
 
 
 def filled_graph(weights: Path, name: str) -> onnx.ModelProto:
@@ -43,20 +44,19 @@ def filled_graph(weights: Path, name: str) -> onnx.ModelProto:
     except (DecodeError, onnx.checker.ValidationError) as error:
         raise SetupError(f"Cannot read {graph_path(weights, name)}: {error}") from error
     read = cache(lambda network: load_file(weights / f"{network}.safetensors"))
-    for port in [port for port in model.graph.input if "." in port.name]:
-        network, _, key = port.name.partition(".")
+    tensors = {}
+    for wanted, shape in wanted_weights(model).items():
+        network, _, key = wanted.partition(".")
         try:
             tensor = read(network).get(key)
         except (OSError, SafetensorError) as error:
             raise SetupError(f"Cannot read {network}.safetensors in {weights}: {error}") from error
-        if tensor is None or tensor.shape != tuple(
-            axis.dim_value for axis in port.type.tensor_type.shape.dim
-        ):
+        if tensor is None or tensor.shape != shape:
             raise SetupError(
-                f"{port.name} in {weights} does not fit the graph beside it. Let `scenewise train` finish."
+                f"{wanted} in {weights} does not fit the graph beside it. Let `scenewise train` finish."
             )
-        model.graph.input.remove(port)
-        model.graph.initializer.append(numpy_helper.from_array(tensor.astype(np.float32), port.name))
+        tensors[wanted] = tensor.astype(np.float32)
+    fill(model, tensors)
     return model
 
 

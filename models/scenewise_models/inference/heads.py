@@ -6,12 +6,13 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from scenewise_models.detectors.fast import FastDetector
+from scenewise_models.detectors.interface import Detections
 from scenewise_models.inference.captions import CaptionWriter
-from scenewise_models.inference.forms import built_form
-from scenewise_models.inference.graphs import GRAPHS, Arrays, Graph, graph_path
+from scenewise_models.inference.graphs import Resident, row_by_row
 from scenewise_models.manifest import Manifest
-from scenewise_models.results import USUAL_CAPTION, CaptionOptions, DetectedObject, Relation, Scene
-from scenewise_models.runtime import Runtime
+from scenewise_models.results import USUAL_CAPTION, CaptionOptions, Relation, Scene
+from scenewise_models.runtime_base import BaseRuntime
 from scenewise_models.semantic_graph import listed_objects, semantic_graph
 from scenewise_models.spatial_graph import spatial_graph
 
@@ -24,48 +25,58 @@ _PATCHES = (196, 768)
 class ServedHeads:
     """Thread-safe: a call keeps its state to itself."""
 
-    def __init__(self, weights: Path, cache_dir: Path | None, precision: str, runtime: Runtime) -> None:
+    def __init__(self, weights: Path, cache_dir: Path | None, precision: str, runtime: BaseRuntime) -> None:
         self.manifest = Manifest.load(weights)
-        form = built_form(weights, cache_dir, precision)
-        self._graphs = {name: Graph(runtime.session(graph_path(form, name))) for name in GRAPHS}
+        self._graphs = runtime.heads(weights, cache_dir, precision)
         self._writer = CaptionWriter(self._graphs, self.manifest)
+        self._labels = {name: label for label, name in enumerate(self.manifest.classes)}
+        # Padding costs a CPU time. A GPU does not notice it.
+        self._trims = not runtime.on_gpu
         # An 8-bit graph finds one scale for its whole input, which would let batch-mates change a result.
         self._one_at_a_time = precision == "int8"
+        detect = self._graphs["detector"]
+        self.detector = FastDetector(
+            row_by_row(detect) if self._one_at_a_time else detect, self.manifest.classes
+        )
 
     def look(
         self,
-        tokens: Floats,
+        tokens: Resident,
         pooled: Floats,
         sizes: Sequence[Size],
         caption: CaptionOptions | None = USUAL_CAPTION,
     ) -> list[Scene]:
-        """From the backbone's outputs for pictures of these sizes."""
-        group = 1 if self._one_at_a_time else len(sizes)
-        scenes = []
-        for first in range(0, len(sizes), group):
-            rows = slice(first, first + group)
-            found = self.detect(tokens[rows], pooled[rows])
-            scenes += self.scenes(tokens[rows], pooled[rows], found, sizes[rows], caption)
-        return scenes
-
-    def detect(self, tokens: Floats, pooled: Floats) -> Arrays:
-        """The `boxes`, `scores` and `labels` of each picture's detections, best first."""
-        return self._graphs["detector"](tokens=tokens, pooled=pooled)
+        """With the `fast` detector, from the backbone's outputs for pictures of these sizes."""
+        return self.scenes(tokens, pooled, self.detector((), tokens, pooled), sizes, caption)
 
     def scenes(
         self,
-        tokens: Floats,
+        tokens: Resident,
         pooled: Floats,
-        found: Arrays,
+        found: Detections,
         sizes: Sequence[Size],
         caption: CaptionOptions | None = USUAL_CAPTION,
     ) -> list[Scene]:
-        """The rest of `look`, for one batch and any detector's output."""
-        found = {f"found_{name}": field for name, field in found.items()}
-        regions = self._graphs["regions"](tokens=tokens, pooled=pooled, **found)
+        """The same from any detector's output."""
+        if self._one_at_a_time and len(sizes) > 1:
+            rows = [slice(row, row + 1) for row in range(len(sizes))]
+            return [
+                self.scenes(tokens[one], pooled[one], found.rows(one), sizes[one], caption)[0] for one in rows
+            ]
+
+        regions = self._graphs["regions"](
+            tokens=tokens,
+            pooled=pooled,
+            found_boxes=found.boxes,
+            found_scores=found.scores,
+            found_labels=found.labels,
+        )
         patches = regions.pop("patches")
-        most = np.count_nonzero(regions["scores"], axis=1).max()
-        regions = {name: field[:, :most] for name, field in regions.items()}
+        if self._trims:
+            most = np.count_nonzero(regions["scores"], axis=1).max()
+            regions = {name: field[:, :most] for name, field in regions.items()}
+        chosen = Detections(regions["boxes"], regions["scores"], regions["labels"], found.names)
+        regions["labels"] = self._trained_labels(chosen)
 
         vectors = self._graphs["search_picture"](pooled=pooled, **regions)["vectors"]
         probabilities = self._graphs["relations"](patches=patches, **regions)["probabilities"]
@@ -80,7 +91,7 @@ class ServedHeads:
         return [
             Scene(
                 vectors[row],
-                self.objects(regions, row, listed[row], size),
+                chosen.objects(row, listed[row], size),
                 self._relations(semantic[row], probabilities[row], listed[row]),
                 captions[row] if captions else (),
             )
@@ -94,19 +105,17 @@ class ServedHeads:
             "probabilities"
         ][0]
 
-    def text_vectors(self, states: Floats, lengths: NDArray[np.int64], pooled: Floats) -> Floats:
-        real = states[:, : lengths.max()]
-        return self._graphs["search_text"](states=real, lengths=lengths, pooled=pooled)["vectors"]
+    def text_vectors(self, states: Resident, lengths: NDArray[np.int64], pooled: Floats) -> Floats:
+        states = states[:, : lengths.max()] if self._trims else states
+        return self._graphs["search_text"](states=states, lengths=lengths, pooled=pooled)["vectors"]
 
-    def objects(
-        self, found: Arrays, row: int, chosen: NDArray[np.bool_], size: Size
-    ) -> tuple[DetectedObject, ...]:
-        """The `chosen` detections or regions of picture `row`, named, and in pixels."""
-        labels, scores, boxes = (found[name][row, chosen] for name in ("labels", "scores", "boxes"))
-        return tuple(
-            DetectedObject(self.manifest.classes[label], float(score), tuple(box.tolist()))
-            for label, score, box in zip(labels, scores, boxes * np.tile(size, 2), strict=True)
-        )
+    def _trained_labels(self, regions: Detections) -> NDArray[np.int64]:
+        """By name. A name that the heads never learnt reads as the whole picture's, which names nothing."""
+        labels = np.full_like(regions.labels, len(self._labels))
+        labels[:, 1:] = np.array([self._labels.get(name, len(self._labels)) for name in regions.names])[
+            regions.labels[:, 1:]
+        ]
+        return labels
 
     def _relations(
         self, edges: NDArray[np.int64], probabilities: Floats, listed: NDArray[np.bool_]

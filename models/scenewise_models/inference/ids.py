@@ -33,17 +33,22 @@ def fingerprint(settings: object, files: Iterable[Path] = ()) -> str:
     return digest.hexdigest()[:16]
 
 
-def search_id(weights: Path) -> str:
-    return _model_id(weights, _SEARCH_NETWORKS, {})
+def search_id(weights: Path, detector: str | None = None) -> str:
+    """`detector` is a Detector's identity."""
+    return _model_id(weights, _SEARCH_NETWORKS, {}, detector)
 
 
-def caption_id(weights: Path) -> str:
+def caption_id(weights: Path, detector: str | None = None) -> str:
     """Covers the objects and relations too."""
-    return _model_id(
-        weights, _CAPTION_NETWORKS, asdict(Manifest.load(weights)) | {"recipe": None, "search_floor": None}
-    )
+    settings = asdict(Manifest.load(weights)) | {"recipe": None, "search_floor": None}
+    return _model_id(weights, _CAPTION_NETWORKS, settings, detector)
 
 
-def _model_id(weights: Path, networks: Iterable[str], settings: object) -> str:
+def _model_id(weights: Path, networks: Iterable[str], settings: dict, detector: str | None) -> str:
+    if detector:
+        networks, settings = (
+            [name for name in networks if name != "detector"],
+            settings | {"detector": detector},
+        )
     files = [weights / f"{name}.safetensors" for name in networks]
     return fingerprint([REVISION, _PREPROCESSING, settings], files)

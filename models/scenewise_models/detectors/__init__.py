@@ -1,0 +1,1 @@
+"""The detectors, which all feed the same heads."""

@@ -1,0 +1,33 @@
+"""The `detr` detector as it is served; `detr_network` is its network.
+
+Pictures are squashed to a square, where DETR's authors keep their shape and pad. That scores as well for
+the same number of pixels, and no batch-mate's padding can change a result.
+"""
+
+import json
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL.Image import Image, Resampling
+
+from scenewise_models.detectors import detr_source
+from scenewise_models.detectors.interface import Detections
+from scenewise_models.inference.graphs import Graph, Resident
+
+USUAL_SIDE = 480
+SCORE_POWER = 1
+"""DETR gives doubtful boxes a probability that the heads, trained on `fast`'s scores, take as sure."""
+
+
+class Detr:
+    def __init__(self, graph: Graph, side: int) -> None:
+        self._graph, self.side = graph, side
+        self.names: Sequence[str] = json.loads((detr_source.SHIPPED / detr_source.CLASSES).read_bytes())
+        self.identity: str | None = f"detr {detr_source.DETR.revision} {side} {SCORE_POWER}"
+
+    def __call__(self, images: Sequence[Image], tokens: Resident, pooled: NDArray[np.float32]) -> Detections:
+        squares = [image.resize((self.side, self.side), Resampling.BILINEAR) for image in images]
+        found = self._graph(pixels=np.array(squares))
+        scores, labels = found["probabilities"].max(-1) ** SCORE_POWER, found["probabilities"].argmax(-1)
+        return Detections.best(zip(found["boxes"], scores, labels, strict=True), self.names)

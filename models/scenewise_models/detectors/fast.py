@@ -1,0 +1,22 @@
+"""The `fast` detector as it is served; `networks.detector` is its network."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL.Image import Image
+
+from scenewise_models.detectors.interface import Detections
+from scenewise_models.inference.graphs import Graph, Resident
+from scenewise_models.pictures import INPUT_SIDE
+
+
+class FastDetector:
+    side = INPUT_SIDE
+    identity: str | None = None
+
+    def __init__(self, graph: Graph, names: Sequence[str]) -> None:
+        self._graph, self.names = graph, names
+
+    def __call__(self, images: Sequence[Image], tokens: Resident, pooled: NDArray[np.float32]) -> Detections:
+        return Detections(**self._graph(tokens=tokens, pooled=pooled), names=self.names)
