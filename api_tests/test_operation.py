@@ -68,7 +68,9 @@ def test_overload_gets_429_and_sigterm_finishes_what_was_accepted(launch, unseen
         replies = list(clients.map(lambda photo: server.add("rush", photo), unseen(16)))
         assert {reply.status_code for reply in replies} == {200, 429}
         assert all(reply.headers["Retry-After"] == "1" for reply in replies if reply.status_code == 429)
-        assert len(server.search("rush", "a photo", 16)) == sum(reply.status_code == 200 for reply in replies)
+        accepted = sum(reply.status_code == 200 for reply in replies)
+        assert len(server.search("rush", "a photo", 16)) == accepted
+        assert server.status()["queues"]["decoding"]["inputs"] == accepted
 
         longer_than_the_queue = {"model": "scenewise", "input": [f"{n} cats" for n in range(20)]}
         reply = clients.submit(server.http.post, "/v1/embeddings", json=longer_than_the_queue)

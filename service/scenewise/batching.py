@@ -66,8 +66,8 @@ class Batcher(Generic[Item, Result]):
             self._changed.notify()
         return future
 
-    def check_room(self, priority: Priority) -> None:
-        if len(self._queues[priority]) >= self._queue_size:
+    def check_room(self, priority: Priority, coming: int = 0) -> None:
+        if len(self._queues[priority]) + coming >= self._queue_size:
             raise Overloaded(f"The {self._name} queue is full. Try again in a moment.")
 
     def counts(self) -> QueueCounts:

@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 from functools import partial
@@ -48,6 +49,7 @@ class Inference:
         self.engine = engine
         self.cache_counts = CacheCounts()
         self._cache = cache
+        self._decoding: Counter[Priority] = Counter()
         batch_size = settings.batch_size or engine.batch_size
         self.window = min(settings.queue_size, 2 * engine.workers * batch_size)
         queue = partial(Batcher, queue_size=settings.queue_size)
@@ -127,9 +129,17 @@ class Inference:
             "texts": self._texts.counts(),
         }
 
+    def check_room(self, priority: Priority) -> None:
+        """A picture that is being decoded has its place kept, so that none is refused once it is paid for."""
+        self._pictures.check_room(priority, coming=self._decoding[priority])
+
     async def decode(self, data: bytes, priority: Priority = Priority.INTERACTIVE) -> Picture:
-        self._pictures.check_room(priority)  # Refuse before the decoding is paid for.
-        return await asyncio.wrap_future(self._decoder.submit(data, priority))
+        self.check_room(priority)
+        self._decoding[priority] += 1
+        try:
+            return await asyncio.wrap_future(self._decoder.submit(data, priority))
+        finally:
+            self._decoding[priority] -= 1
 
     async def _look(
         self, key: str, picture: Picture, priority: Priority, caption: CaptionOptions | None

@@ -6,10 +6,11 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Path, Query, Request, Response
 
 from scenewise.api import collection_schemas as schemas
-from scenewise.api.dependencies import CallersKey, ReadyLibrary, Uploaded
+from scenewise.api.dependencies import CallersKey, ReadyLibrary, Uploaded, room_for
 from scenewise.api.errors import error_response
 from scenewise.api.search_schemas import FILTER_EXAMPLE
 from scenewise.api.uploads import BINARY, Upload, read_parts, request_body, split_batch, to_addition
+from scenewise.batching import Priority
 from scenewise.checks import check_id, check_name
 from scenewise.errors import InvalidRequest
 from scenewise.library import Added, Addition
@@ -56,13 +57,15 @@ async def delete_collection(library: ReadyLibrary, name: Name) -> schemas.Collec
     return schemas.CollectionReply.model_validate(await library.delete_collection(name))
 
 
-@router.post("/{name}/images", openapi_extra=request_body(**_FIELDS))
+@router.post("/{name}/images", openapi_extra=request_body(**_FIELDS), dependencies=room_for(Priority.BULK))
 async def add_photo(library: ReadyLibrary, name: Name, upload: Uploaded) -> schemas.AddReply:
     """Creates the collection if need be; the same id replaces. The reply comes once the photo is on disk."""
     return schemas.AddReply.of(await library.add(name, to_addition(upload)))
 
 
-@router.post("/{name}/batch", openapi_extra=request_body(**_BATCH_FIELDS))
+@router.post(
+    "/{name}/batch", openapi_extra=request_body(**_BATCH_FIELDS), dependencies=room_for(Priority.BULK)
+)
 async def add_photos(library: ReadyLibrary, name: Name, request: Request) -> schemas.BatchReply:
     """Adds several photos, each of which succeeds or fails alone. The nth `id` names the nth `image`."""
     uploads = split_batch(await read_parts(request))

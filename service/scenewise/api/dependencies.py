@@ -4,9 +4,10 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Annotated
 
-from fastapi import Depends, Request
+from fastapi import Depends, Request, params
 
 from scenewise.api.uploads import Upload, read_upload
+from scenewise.batching import Priority
 from scenewise.errors import Unavailable
 from scenewise.folder.indexer import Indexer
 from scenewise.inference import Inference
@@ -42,6 +43,15 @@ async def _folder(request: Request) -> Indexer | None:
 async def _key(request: Request) -> ApiKey:
     """With no key set, everybody has all rights."""
     return getattr(request.state, "key", ApiKey(""))
+
+
+def room_for(priority: Priority) -> list[params.Depends]:
+    """As a route's `dependencies`, this refuses an overload before the upload is read."""
+
+    async def check(request: Request) -> None:
+        _services(request).inference.check_room(priority)
+
+    return [Depends(check)]
 
 
 CallersKey = Annotated[ApiKey, Depends(_key)]

@@ -7,21 +7,22 @@ from fastapi import APIRouter
 
 from scenewise.api import schemas
 from scenewise.api.caption_options import Options
-from scenewise.api.dependencies import CallersKey, ReadyInference, ServedFolder, Uploaded
+from scenewise.api.dependencies import CallersKey, ReadyInference, ServedFolder, Uploaded, room_for
 from scenewise.api.uploads import request_body
+from scenewise.batching import Priority
 from scenewise.errors import InvalidRequest, NotFound
 from scenewise_models.results import Scene
 
 router = APIRouter(tags=["models"])
 
 
-@router.post("/captions", openapi_extra=request_body())
+@router.post("/captions", openapi_extra=request_body(), dependencies=room_for(Priority.INTERACTIVE))
 async def caption(inference: ReadyInference, upload: Uploaded, options: Options) -> schemas.CaptionReply:
     """One English sentence about a picture."""
     return schemas.CaptionReply.model_validate(_reply(await inference.describe(upload.image, options)))
 
 
-@router.post("/scenes", openapi_extra=request_body())
+@router.post("/scenes", openapi_extra=request_body(), dependencies=room_for(Priority.INTERACTIVE))
 async def scene(inference: ReadyInference, upload: Uploaded, options: Options) -> schemas.SceneReply:
     """A picture's caption, its objects and the relations between them."""
     return schemas.SceneReply.model_validate(_reply(await inference.describe(upload.image, options)))
