@@ -116,8 +116,18 @@ def test_ctrl_c_ends_quietly_and_the_next_run_goes_on(tmp_path, server, unseen):
 
 def test_errors_are_one_line_with_the_remedy(remote, tmp_path):
     assert remote("search", "a dog").stderr.endswith("Run: scenewise index FOLDER\n")
-    wrong = scenewise("search", "a dog", "--url", "photos")
-    assert wrong.returncode == 1 and wrong.stderr.count("\n") == 1 and "--url" in wrong.stderr
+    for url in ("photos", "http://127.0.0.1:port"):
+        wrong = scenewise("search", "a dog", "--url", url)
+        assert wrong.returncode == 1 and wrong.stderr.count("\n") == 1 and "--url" in wrong.stderr
+    absent = scenewise("index", tmp_path / "absent")
+    assert absent.returncode == 2 and absent.stderr.count("\n") == 1 and "not a folder" in absent.stderr
+
+
+def test_a_name_that_is_not_utf_8_is_printed_as_it_is(tmp_path, server, photos):
+    (path := tmp_path / os.fsdecode(b"caf\xe9.jpg")).write_bytes(photos["cat"])
+    strict = {"env": os.environ | {"PYTHONIOENCODING": "ascii:strict"}, "errors": "surrogateescape"}
+    run = scenewise("caption", path, "--format", "csv", "--url", server.url, **strict)
+    assert run.returncode == 0 and str(path) in run.stdout
 
 
 def test_captions_come_in_order_as_safe_csv_and_a_bad_file_fails_alone(folder, server, photos):
@@ -163,6 +173,9 @@ def test_serving_a_folder_picks_up_new_files_and_opens_only_its_own_originals(fo
     save(photos["giraffe"], folder / "new/giraffe.jpg")
     wait_for(4)
     found = server.search("photos", "a giraffe")[0]["id"]
+    beside = scenewise("search", "a giraffe", "--limit", 1, "--data-dir", folder.parent / "data")
+    assert beside.stdout == f"/{found}\n"
+    assert "SCENEWISE_API_KEY." in scenewise("search", "a giraffe", "--url", server.url).stderr
     original = server.http.get(f"/v1/collections/photos/originals/{found}")
     assert original.content == (folder / "new/giraffe.jpg").read_bytes()
 

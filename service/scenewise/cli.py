@@ -2,10 +2,12 @@
 
 import argparse
 import importlib
+import io
 import os
 import sys
 from collections.abc import Sequence
 from functools import partial
+from typing import NoReturn
 
 from scenewise import settings
 from scenewise.errors import ServiceError, StartupError
@@ -35,6 +37,12 @@ _DELEGATED = {
 }
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """In one line, without the usage."""
+        self.exit(2, f"{self.prog}: {message}. See: {self.prog} --help\n")
+
+
 def main(argv: Sequence[str] | None = None) -> None:
     arguments = list(sys.argv[1:] if argv is None else argv)
     try:
@@ -54,7 +62,7 @@ def main(argv: Sequence[str] | None = None) -> None:
 
 
 def _parse(arguments: list[str]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="scenewise", description="Photo captions, scene graphs and search.")
+    parser = _Parser(prog="scenewise", description="Photo captions, scene graphs and search.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     epilog = "Each flag is also a variable: --cache-dir is SCENEWISE_CACHE_DIR."
 
@@ -106,6 +114,8 @@ def _serve(flags: argparse.Namespace, chosen: settings.Settings) -> None:
 def _run_client(module: str, name: str, flags: argparse.Namespace, chosen: settings.Settings) -> None:
     import asyncio
 
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Any file's name can be printed, whatever the locale.
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     asyncio.run(getattr(importlib.import_module(f"scenewise.folder.{module}"), name)(flags, chosen))
 
 

@@ -24,7 +24,7 @@ _COLUMNS = ("file", "caption", "confidence", "objects")
 async def caption(flags: Namespace, settings: Settings) -> None:
     """A file that fails is reported and the rest go on; the status is then 1."""
     failures = 0
-    # Nothing is stored, so it leaves the user's collections free for a server.
+    # Nothing is stored, so the user's collections are not opened.
     with tempfile.TemporaryDirectory() as empty:
         async with connect(replace(settings, data_dir=Path(empty)), flags.url, flags.key) as client:
             if flags.format == "csv":

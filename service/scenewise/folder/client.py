@@ -53,6 +53,8 @@ class Client:
                 f"{self._http.base_url} answered {reply.status_code}, but not as scenewise does. Check --url."
             )
             raise Unavailable(message) from None
+        if reply.status_code == 401:
+            message = "The API key is missing or wrong. Set SCENEWISE_API_KEY."
         raise _ERRORS.get(reply.status_code, ServiceError)(message)
 
 
@@ -61,14 +63,18 @@ async def connect(settings: Settings, url: str | None, key: str | None) -> Async
     """To the server at `url`; with none, to models and collections that this process opens."""
     if url:
         headers = {"Authorization": f"Bearer {key}"} if key else {}
-        async with httpx.AsyncClient(base_url=url, headers=headers, timeout=300) as http:
+        try:
+            http = httpx.AsyncClient(base_url=url, headers=headers, timeout=300)
+        except httpx.InvalidURL as error:
+            raise InvalidRequest(f"{error}. Give --url as http://HOST:PORT.") from error
+        async with http:
             yield Client(http)
         return
 
     from scenewise.server import load_services, open_database
     from scenewise.storage.store import Store
 
-    with closing(open_database(settings)) as database:
+    with closing(open_database(settings, exclusive=False)) as database:
         services: Future[Services] = Future()
         services.set_result(load_services(settings, Store(database)))
         yield Client.inside(settings, services)

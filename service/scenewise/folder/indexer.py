@@ -91,7 +91,8 @@ class Indexer:
         ]
 
     async def remove(self, key: str) -> None:
-        await self._call("DELETE", key)
+        with suppress(NotFound):
+            await self._call("DELETE", key)
 
     async def watch(self) -> None:
         """Indexes whatever appears, until cancelled."""
@@ -122,9 +123,8 @@ class Indexer:
         data = await asyncio.to_thread(self._read, file.path)
         outcome = "updated" if key in self._stored else await self._follow_move(key, data)
         metadata = {}
-        if outcome != "added":
-            with suppress(NotFound):  # Whatever else has been written there is kept.
-                metadata = (await self._call("GET", key))["metadata"]
+        with suppress(NotFound):  # What is written there is kept, even if another process added the photo.
+            metadata = (await self._call("GET", key))["metadata"]
         metadata |= {"path": str(file.path), "file_stamp": file.stamp}
         form = {"id": key, "metadata": json.dumps(metadata)}
         self._remember(await self._call("POST", files={"image": data}, data=form))

@@ -30,8 +30,7 @@ class Database:
                 self._migrate()
             except filelock.Timeout as error:
                 raise StartupError(
-                    f"Another scenewise is using {data_dir}. "
-                    "Stop it, reach it with --url, or change --data-dir."
+                    f"Another scenewise is using {data_dir}. Stop that server, or change --data-dir."
                 ) from error
             except alembic.util.CommandError as error:
                 raise StartupError(
