@@ -1,6 +1,7 @@
 """The cache of forms: folders that hold a model as built for serving, apart from the user's data."""
 
 import shutil
+import uuid
 from collections.abc import Callable
 from pathlib import Path
 
@@ -16,12 +17,14 @@ def cached_form(cache_dir: Path | None, name: str, build: Callable[[Path], objec
     form = root / name
     if form.is_dir():
         return form
-    partial = root / f"{name}.partial"
+    # The name is new each time: the builder of a killed server may still be writing to the last.
+    partial = root / f"{name}.partial{uuid.uuid4().hex}"
     try:
         root.mkdir(parents=True, exist_ok=True)
         with FileLock(root / f"{name}.lock"):
             if not form.is_dir():
-                shutil.rmtree(partial, ignore_errors=True)  # What a killed build left.
+                for left in root.glob(f"{name}.partial*"):
+                    shutil.rmtree(left, ignore_errors=True)
                 partial.mkdir()
                 try:
                     build(partial)
