@@ -8,7 +8,8 @@ def test_no_request_that_the_openapi_document_suggests_gets_a_5xx(launch, photos
     server.add("holiday", photos["zebra"], id="2024/lisbon/beach.jpg").raise_for_status()
     command = [Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/openapi.json"]
     command += ["--checks", "not_a_server_error", "--max-examples", "15", "--seed", "1"]
-    command += ["--phases", "examples,coverage,fuzzing", "--exclude-method", "DELETE"]
-    run = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
-    assert run.returncode == 0, run.stdout[-4000:]
+    command += ["--phases", "examples,coverage,fuzzing"]
+    for choice in ("--exclude-method", "--include-method"):  # Deleting comes last: the rest need the photo.
+        run = subprocess.run([*command, choice, "DELETE"], capture_output=True, text=True, cwd=tmp_path)
+        assert run.returncode == 0, run.stdout[-4000:]
     assert "Traceback" not in server.log

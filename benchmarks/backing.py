@@ -1,0 +1,132 @@
+"""Real Redis and PostgreSQL servers on loopback, for the benchmarks and the tests."""
+
+import os
+import secrets
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import psycopg
+import redis
+
+POSTGRES_VARIABLE = "SCENEWISE_TEST_POSTGRES"
+"""Names the bin folder of a PostgreSQL that has pgvector."""
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+class RedisServer:
+    """A real redis-server on a socket of its own."""
+
+    def __init__(self, folder: Path) -> None:
+        self._socket = folder / "redis.sock"
+        self.url = f"unix://{self._socket}"
+        self.client = redis.Redis.from_url(self.url)
+        self.start()
+
+    def start(self) -> None:
+        options = ["--port", "0", "--unixsocket", self._socket.name, "--save", ""]
+        self.process = subprocess.Popen(
+            ["redis-server", *options], cwd=self._socket.parent, stdout=subprocess.DEVNULL
+        )
+        deadline = time.monotonic() + 10
+        while not self._socket.exists():
+            assert time.monotonic() < deadline, "redis-server did not start"
+            time.sleep(0.01)
+
+    def stop(self) -> None:
+        self.client.close()
+        self.process.kill()
+        self.process.wait()
+        self._socket.unlink(missing_ok=True)
+
+
+class PostgresServer:
+    """A real PostgreSQL with pgvector, on a free loopback port."""
+
+    def __init__(self, programs: Path, folder: Path) -> None:
+        self.programs, self._folder = programs, folder
+        self.user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root.
+        if self.user:
+            shutil.chown(folder, self.user)
+        self._port = free_port()
+        password = secrets.token_hex()
+        (folder / "password").write_text(password)
+        self._address = f"postgresql://scenewise:{password}@127.0.0.1:{self._port}"
+        options = ["-U", "scenewise", "--pwfile=password", "-A", "scram-sha-256", "-E", "UTF8", "--no-locale"]
+        assert self._run("initdb", "-D", "data", "--no-sync", *options).wait() == 0, self._log()
+        self.start()
+
+    def start(self) -> None:
+        # -F turns syncing off. A killed process loses nothing by it, and recovery would sync every file.
+        options = ["-h", "127.0.0.1", "-p", str(self._port), "-k", "", "-F"]
+        self.process = self._run("postgres", "-D", "data", *options)
+        deadline = time.monotonic() + 60
+        while True:
+            try:
+                return psycopg.connect(f"{self._address}/postgres").close()
+            except psycopg.OperationalError:
+                assert self.process.poll() is None and time.monotonic() < deadline, self._log()
+                time.sleep(0.05)
+
+    def stop(self) -> None:
+        """With no checkpoint, so that the next start recovers as from a crash."""
+        self.process.send_signal(signal.SIGQUIT)
+        self.process.wait()
+
+    def execute(self, statement: str) -> None:
+        with psycopg.connect(f"{self._address}/postgres", autocommit=True) as connection:
+            connection.execute(statement)
+
+    def new_database(self, options: str = "") -> str:
+        """Returns its URL."""
+        name = f"test_{secrets.token_hex(8)}"
+        self.execute(f"CREATE DATABASE {name} {options}")
+        return f"{self._address}/{name}"
+
+    def _run(self, program: str, *arguments: str) -> subprocess.Popen:
+        with (self._folder / "log").open("a") as log:
+            command = [self.programs / program, *arguments]
+            return subprocess.Popen(command, cwd=self._folder, user=self.user, stdout=log, stderr=log)
+
+    def _log(self) -> str:
+        return (self._folder / "log").read_text()
+
+
+@contextmanager
+def running_redis() -> Iterator[RedisServer]:
+    with tempfile.TemporaryDirectory() as folder:  # A socket's path must be short.
+        server = RedisServer(Path(folder))
+        try:
+            yield server
+        finally:
+            server.stop()
+
+
+@contextmanager
+def running_postgres() -> Iterator[PostgresServer]:
+    with tempfile.TemporaryDirectory() as folder:  # pytest's own folders are closed to other users.
+        server = PostgresServer(Path(os.environ[POSTGRES_VARIABLE]).absolute(), Path(folder))
+        try:
+            yield server
+        finally:
+            server.stop()
+
+
+def each_database() -> Iterator[tuple[str, str]]:
+    """The name and the URL of an empty one of each kind. SQLite's is "", which means the data folder."""
+    yield "SQLite", ""
+    if not os.environ.get(POSTGRES_VARIABLE):
+        print(f"PostgreSQL is left out: {POSTGRES_VARIABLE} is not set.")
+        return
+    with running_postgres() as server:
+        yield "PostgreSQL", server.new_database()
