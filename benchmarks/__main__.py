@@ -15,6 +15,7 @@ import transformers
 
 from benchmarks import rows, strain
 from benchmarks.bench import Bench
+from benchmarks.kills import kills
 from benchmarks.stages import stages
 from benchmarks.table import HEADER
 
@@ -31,7 +32,7 @@ USUAL = (
 )
 ROWS = {
     row.__name__.replace("_", "-"): row
-    for row in (*USUAL, rows.million, strain.overload, strain.soak, strain.hung_redis)
+    for row in (*USUAL, rows.million, strain.overload, strain.soak, strain.hung_redis, kills)
 }
 
 

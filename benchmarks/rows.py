@@ -14,7 +14,7 @@ from benchmarks.loops import BlipLoop
 from benchmarks.servers import Scenewise
 from benchmarks.synthetic import COLLECTION
 from benchmarks.table import Line
-from benchmarks.timing import batched_rate, in_turn, latencies, meanwhile, peak_megabytes, rate
+from benchmarks.timing import batched_rate, in_turn, latencies, meanwhile, peak_megabytes, rate, timed
 
 LOOP = "transformers loop"
 ROUNDS = 3
@@ -71,12 +71,11 @@ def search(bench: Bench) -> Iterator[Line]:
 
 def caption(bench: Bench) -> Iterator[Line]:
     ours, photos = bench.ours, bench.workload.web_jpegs(bench.count(48))
-    captions: list[str] = []
-    alone = median(latencies(lambda photo: captions.append(ours.caption(photo)), photos))
+    times, captions = timed(ours.caption, photos)
     words = round(mean(len(text.split()) for text in captions))
     blip, name = BlipLoop(words), f"BLIP base, random weights, {words} tokens,"
     blip_alone = median(latencies(blip.caption, [[photo] for photo in photos[: bench.count(5)]]))
-    yield Line("One caption, p50", "ms", alone, {name: blip_alone})
+    yield Line("One caption, p50", "ms", median(times), {name: blip_alone})
     blip_rate = batched_rate(blip.caption, photos[: bench.count(8)])
     yield Line("Captions, 8 clients", "captions/s", rate(ours.caption, photos), {name: blip_rate})
 
@@ -126,17 +125,14 @@ def million(bench: Bench) -> Iterator[Line]:
         with Scenewise(library.data_dir) as ours:
             find = partial(ours.search, COLLECTION)
             first_answer = ours.ready_seconds + latencies(find, ["a photo"])[0] / 1000
-            p50 = median(latencies(find, library.queries))
-            found = [
-                len(best.intersection(find(q)))
-                for q, best in zip(library.queries, library.exact, strict=True)
-            ]
+            times, answers = timed(find, library.queries)
             memory = ours.process.memory_info().rss / 1e6
-        yield Line(f"{size:,} vectors: recall@10 against exact search", "", mean(found) / 10)
-        yield Line(f"{size:,} vectors: one query, p50", "ms", p50, dict(medians))
+        missed = sum(len(best - set(found)) for best, found in zip(library.exact, answers, strict=True))
+        yield Line(f"{size:,} vectors: missed of {10 * len(answers):,} exact top-10 hits", "", missed)
+        yield Line(f"{size:,} vectors: one query, p50", "ms", median(times), dict(medians))
         yield Line(f"{size:,} vectors: restart to the first answer", "s", first_answer)
         yield Line(f"{size:,} vectors: memory", "MB", memory)
-        medians[f"{size:,} vectors"] = p50
+        medians[f"{size:,} vectors"] = median(times)
 
 
 def _percentile(times: Sequence[float], rank: int) -> float:

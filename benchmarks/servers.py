@@ -3,7 +3,6 @@
 import base64
 import json
 import os
-import socket
 import subprocess
 import sys
 import tempfile
@@ -14,14 +13,23 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
-import httpx
 import numpy as np
 import psutil
+import urllib3
 from numpy.typing import NDArray
 
+from benchmarks.backing import free_port
 from scenewise_models.backbone.tokens import TEXT_LENGTH
 
 START_SECONDS = 1200
+MOST_CLIENTS = 128
+CHECKOUT_PROGRAM = (sys.executable, "-m", "scenewise")
+
+
+class Refused(Exception):
+    def __init__(self, reply: urllib3.BaseHTTPResponse) -> None:
+        super().__init__(reply.status, reply.data[:500])
+        self.reply = reply
 
 
 class Server:
@@ -30,11 +38,11 @@ class Server:
     ready_seconds: float
 
     def __init__(self, command: Sequence[object], variables: Mapping[str, str], ready_path: str) -> None:
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]
+        port = free_port()
         self._command = [str(part) for part in (*command, "--host", "127.0.0.1", "--port", port)]
         self._variables, self._ready_path = variables, ready_path
-        self.http = httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=300, trust_env=False)
+        self.url = f"http://127.0.0.1:{port}"
+        self._pool = self._new_pool()
 
     def __enter__(self) -> Self:
         with tempfile.TemporaryFile("w+") as log:
@@ -55,23 +63,38 @@ class Server:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.http.close()
+        self.hang_up()
         with suppress(psutil.NoSuchProcess):
             self.process.terminate()
             self.process.resume()
         self.process.wait()
 
-    def _is_ready(self) -> bool:
-        try:
-            return self.http.get(self._ready_path).is_success
-        except httpx.TransportError:
-            return False
+    def send(self, method: str, path: str, **arguments: Any) -> urllib3.BaseHTTPResponse:
+        reply = self._pool.request(method, path, **arguments)
+        if reply.status != 200:
+            raise Refused(reply)
+        return reply
 
-    def _request(self, method: str, path: str, **arguments: Any) -> Any:
-        return self.http.request(method, path, **arguments).raise_for_status().json()
+    def request(self, method: str, path: str, **arguments: Any) -> Any:
+        return self.send(method, path, **arguments).json()
+
+    def hang_up(self) -> None:
+        """Closes the connections that are kept alive."""
+        self._pool.close()
+        self._pool = self._new_pool()
+
+    def _new_pool(self) -> urllib3.HTTPConnectionPool:
+        """The clients share the cores with the server, and urllib3 takes far less of them than httpx."""
+        return urllib3.connection_from_url(self.url, maxsize=MOST_CLIENTS, timeout=300, retries=False)
+
+    def _is_ready(self) -> bool:
+        with suppress(Refused, urllib3.exceptions.HTTPError):
+            self.send("GET", self._ready_path)
+            return True
+        return False
 
     def _embed(self, path: str, **body: str) -> NDArray[np.float32]:
-        return np.array(self._request("POST", path, json=body)["data"][0]["embedding"], np.float32)
+        return np.array(self.request("POST", path, json=body)["data"][0]["embedding"], np.float32)
 
 
 def _data_uri(jpeg: bytes) -> str:
@@ -81,25 +104,33 @@ def _data_uri(jpeg: bytes) -> str:
 class Scenewise(Server):
     """Other SCENEWISE_* variables, such as the precision or the device, pass through."""
 
-    def __init__(self, data_dir: Path, cache_mb: int = 0, redis_url: str = "") -> None:
-        command = [sys.executable, "-m", "scenewise", "serve", "--data-dir", data_dir, "--cache-mb", cache_mb]
-        unset = {f"SCENEWISE_{name}": "" for name in ("DATABASE_URL", "API_KEYS")}
-        super().__init__(command, unset | {"SCENEWISE_REDIS_URL": redis_url}, "/readyz")
+    def __init__(
+        self,
+        data_dir: Path,
+        *arguments: object,
+        program: Sequence[object] = CHECKOUT_PROGRAM,
+        cache_mb: int = 0,
+        redis_url: str = "",
+        database_url: str = "",
+    ) -> None:
+        command = [*program, "serve", *arguments, "--data-dir", data_dir, "--cache-mb", cache_mb]
+        chosen = {"API_KEYS": "", "REDIS_URL": redis_url, "DATABASE_URL": database_url}
+        super().__init__(command, {f"SCENEWISE_{name}": value for name, value in chosen.items()}, "/readyz")
 
     def status(self) -> dict[str, Any]:
-        return self._request("GET", "/v1/status")
+        return self.request("GET", "/v1/status")
 
-    def add(self, photo: bytes, collection: str = "added") -> None:
+    def add(self, photo: bytes, collection: str = "added") -> dict[str, Any]:
         """Under a new id, or a photo that is sent again would be skipped."""
-        form = {"id": uuid.uuid4().hex}
-        self._request("POST", f"/v1/collections/{collection}/images", files={"image": photo}, data=form)
+        form = {"image": ("photo", photo), "id": uuid.uuid4().hex}
+        return self.request("POST", f"/v1/collections/{collection}/images", fields=form)
 
     def caption(self, photo: bytes) -> str:
-        return self._request("POST", "/v1/captions", files={"image": photo})["caption"]
+        return self.request("POST", "/v1/captions", fields={"image": ("photo", photo)})["caption"]
 
     def search(self, collection: str, query: str) -> list[str]:
         asked = {"q": query, "limit": 10, "min_score": -1}
-        reply = self._request("GET", f"/v1/collections/{collection}/search", params=asked)
+        reply = self.request("GET", f"/v1/collections/{collection}/search", fields=asked)
         return [hit["id"] for hit in reply["results"]]
 
     def embed_picture(self, jpeg: bytes) -> NDArray[np.float32]:

@@ -1,59 +1,79 @@
 """The server under strain. These rows have no peer."""
 
 import signal
-import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import cycle, islice
-from statistics import mean, median
+from functools import partial
+from itertools import cycle
+from statistics import linear_regression, mean, median
 
-import httpx
-
+from benchmarks.backing import running_redis
 from benchmarks.bench import Bench
-from benchmarks.servers import Scenewise
+from benchmarks.servers import MOST_CLIENTS, Refused, Scenewise
 from benchmarks.table import Line
 from benchmarks.timing import latencies, peak_megabytes, rate
 
-OVERLOAD, OVERLOAD_SECONDS = 10, 20
+OVERLOAD, OVERLOAD_SECONDS, SETTLING_SECONDS = 10, 20, 3
+SOAK, SOAK_PARTS, RUSH_CLIENTS = 10_000, 5, 48
 
 
 def overload(bench: Bench) -> Iterator[Line]:
-    """Adds arrive on a timetable, whether or not earlier ones have been answered."""
-    ours, photos = bench.ours, bench.workload.web_jpegs(bench.count(48))
-    peak, refusals = rate(ours.add, photos), []
-    count = round(OVERLOAD * peak * bench.count(OVERLOAD_SECONDS))
+    """Adds arrive on a timetable, whether or not earlier ones have been answered.
+
+    Only what is served during the flood counts: not while the queue fills, nor while it drains in peace.
+    """
+    ours, photos = bench.ours, bench.workload.web_jpegs(max(8, bench.count(64)))
+    served: list[float] = []
+    refusals: list[float] = []
 
     def add(photo: bytes) -> None:
         start = time.perf_counter()
         try:
             ours.add(photo)
-        except httpx.HTTPStatusError as error:
-            if error.response.status_code != 429 or "Retry-After" not in error.response.headers:
+            served.append(time.perf_counter())
+        except Refused as error:
+            if error.reply.status != 429 or "Retry-After" not in error.reply.headers:
                 raise
             refusals.append(1000 * (time.perf_counter() - start))
 
-    def flood() -> None:
-        with ThreadPoolExecutor(128) as clients:
-            sent = []
-            for number, photo in enumerate(islice(cycle(photos), count)):
-                time.sleep(max(0, start + number / (OVERLOAD * peak) - time.perf_counter()))
-                sent.append(clients.submit(add, photo))
-            for request in sent:
-                request.result()
+    def flood(seconds: float) -> None:
+        start = time.perf_counter()
+        for number in range(round(OVERLOAD * peak * seconds)):
+            time.sleep(max(0, start + number / (OVERLOAD * peak) - time.perf_counter()))
+            sent.append(clients.submit(add, next(endless)))
 
-    before, start = ours.process.memory_info().rss / 1e6, time.perf_counter()
-    memory = peak_megabytes(ours.process, flood)
-    served = (count - len(refusals)) / (time.perf_counter() - start)
-    yield Line("Ten times the load: photos added", "photos/s", served, {"peak": peak})
-    yield Line("Ten times the load: a 429, p50", "ms", median(refusals or [0.0]))
-    yield Line("Ten times the load: peak memory", "MB", memory, {"before": before})
+    rate(add, photos)
+    peak, endless, sent = _steady_rate(served), cycle(photos), []
+    with ThreadPoolExecutor(MOST_CLIENTS) as clients:
+        flood(SETTLING_SECONDS)
+        served.clear()
+        half = partial(flood, max(3, bench.count(OVERLOAD_SECONDS) / 2))
+        early, late = (peak_megabytes(ours.process, half) for _ in range(2))
+        flooded = _steady_rate(served)
+    for request in sent:
+        request.result()
+    yield Line("Ten times the load: photos added", "photos/s", flooded, {"peak": peak})
+    yield Line("Ten times the load: a 429, p50", "ms", median(refusals))
+    yield Line("Ten times the load: peak memory in the second half", "MB", late, {"in the first": early})
+
+
+def _steady_rate(moments: Sequence[float]) -> float:
+    """Workers that began together finish together, so the slope through all moments is taken."""
+    return 1 / linear_regression(range(len(moments)), moments).slope
 
 
 def soak(bench: Bench) -> Iterator[Line]:
-    """Mostly requests that the cache answers; one in fifty brings a new photo or query."""
+    """Mostly requests that the cache answers; one in fifty brings a new photo or query.
+
+    Threads and database connections are made when first needed, up to a bound, and then kept. The warm-up
+    therefore begins with a rush that needs them all.
+    """
     photos, queries = bench.workload.web_jpegs(bench.count(16)), bench.workload.queries(bench.count(16))
     with Scenewise(bench.folder(), cache_mb=32) as ours:
+
+        def rush(number: int) -> object:
+            return ours.search("added", queries[0]) if number % 4 else ours.add(photos[0])
 
         def request(number: int) -> None:
             photo, query = photos[number // 2 % len(photos)], queries[number // 2 % len(queries)]
@@ -64,27 +84,22 @@ def soak(bench: Bench) -> Iterator[Line]:
             else:
                 ours.search("added", f"{query} {number}" if number % 100 == 1 else query)
 
-        def held() -> tuple[float, int]:
-            return ours.process.memory_info().rss / 1e6, ours.process.num_fds()
-
-        request(0)
-        warm_up = bench.count(2000)
-        rate(request, range(warm_up))
-        memory, files = held()
-        rate(request, range(warm_up, warm_up + bench.count(10_000)))
-        yield Line(f"After {bench.count(10_000):,} requests: memory", "MB", held()[0], {"warm": memory})
-        yield Line(f"After {bench.count(10_000):,} requests: open files", "", held()[1], {"warm": files})
+        latencies(rush, range(2))  # Fills the cache.
+        rate(rush, range(bench.count(1000)), RUSH_CLIENTS)
+        part = bench.count(SOAK // SOAK_PARTS)
+        for done in range(0, (SOAK_PARTS + 1) * part, part):
+            rate(request, range(done, done + part))
+            ours.hang_up()
+            time.sleep(0.2)
+            moment = f"{done:,} requests after the warm-up"
+            yield Line(f"{moment}: memory", "MB", ours.process.memory_info().rss / 1e6)
+            yield Line(f"{moment}: open files", "", ours.process.num_fds())
 
 
 def hung_redis(bench: Bench) -> Iterator[Line]:
-    folder, queries = bench.folder(), bench.workload.queries(bench.count(300))
-    command = ["redis-server", "--port", "0", "--unixsocket", str(folder / "redis.sock"), "--save", ""]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as redis:
-        try:
-            with Scenewise(folder, redis_url=f"unix://{folder}/redis.sock") as ours:
-                healthy = mean(latencies(ours.embed_text, queries[::2]))
-                redis.send_signal(signal.SIGSTOP)
-                hung = mean(latencies(ours.embed_text, queries[1::2]))
-        finally:
-            redis.kill()
+    queries = bench.workload.queries(bench.count(300))
+    with running_redis() as redis, Scenewise(bench.folder(), redis_url=redis.url) as ours:
+        healthy = mean(latencies(ours.embed_text, queries[::2]))
+        redis.process.send_signal(signal.SIGSTOP)
+        hung = mean(latencies(ours.embed_text, queries[1::2]))
     yield Line("A new query while Redis hangs, mean", "ms", hung, {"with Redis well": healthy})

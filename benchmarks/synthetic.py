@@ -1,11 +1,13 @@
 """A large collection of synthetic vectors, clustered like real ones, written straight into a data folder."""
 
 from contextlib import closing
+from heapq import nlargest
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from scenewise.storage.column_types import STORED_AS
 from scenewise.storage.database import Database
 from scenewise.storage.records import NewPhoto, Photo
 from scenewise.storage.store import Store
@@ -20,24 +22,28 @@ def write_collection(
 ) -> list[set[str]]:
     """Returns each query's ten best ids by exact search."""
     random = np.random.default_rng(0)
-    scores = np.empty((len(queries), count), np.float32)
+    best: list[dict[str, float]] = [{} for _ in queries]
     with closing(Database(data_dir)) as database:
         store = Store(database)
         for start in range(0, count, CHUNK):
             vectors = like(real, min(CHUNK, count - start), random)
-            scores[:, start : start + CHUNK] = queries @ vectors.T
+            for kept, scores in zip(best, queries @ vectors.T, strict=True):
+                kept |= {str(start + n): scores[n] for n in np.argsort(-scores)[:10]}
             photos = [NewPhoto(record(number), vector, b"") for number, vector in enumerate(vectors, start)]
             store.put(COLLECTION, search_id, photos)
-    return [set(map(str, np.argpartition(-row, 10)[:10])) for row in scores]
+    return [set(nlargest(10, kept, kept.__getitem__)) for kept in best]
 
 
 def like(real: Floats, count: int, random: np.random.Generator) -> Floats:
-    """Each is mostly one real vector, partly another, and noise; the three shares keep the real spread."""
+    """Each is mostly one real vector, partly another, and noise; the three shares keep the real spread.
+
+    They are rounded as the store rounds them, so that exact search here agrees with exact search there.
+    """
     mean = real.mean(0)
     first, second = (real - mean)[random.integers(len(real), size=(2, count))]
     noise = real.std(0) * random.standard_normal(first.shape, np.float32)
     vectors = mean + 0.75 * first + 0.45 * second + 0.48 * noise
-    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+    return (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(STORED_AS).astype(np.float32)
 
 
 def record(number: int) -> Photo:
@@ -46,7 +52,7 @@ def record(number: int) -> Photo:
         content_hash=f"{number:064x}",
         width=640,
         height=480,
-        caption="a synthetic record that stands in for a photo",
+        caption="",
         confidence=0.0,
         caption_id="",
         objects=(),

@@ -11,24 +11,29 @@ from typing import TypeVar
 import psutil
 
 Item = TypeVar("Item")
+Result = TypeVar("Result")
 CLIENTS = 8
 
 
-def latencies(call: Callable[[Item], object], items: Sequence[Item]) -> list[float]:
-    """Milliseconds for each item, one at a time."""
-    times = []
+def timed(call: Callable[[Item], Result], items: Sequence[Item]) -> tuple[list[float], list[Result]]:
+    """The milliseconds and the result of each item, one at a time."""
+    times, results = [], []
     for item in items:
         start = time.perf_counter()
-        call(item)
+        results.append(call(item))
         times.append((time.perf_counter() - start) * 1000)
-    return times
+    return times, results
 
 
-def rate(call: Callable[[Item], object], items: Sequence[Item]) -> float:
-    """Items a second, from CLIENTS clients at once."""
-    with ThreadPoolExecutor(CLIENTS) as clients:
+def latencies(call: Callable[[Item], object], items: Sequence[Item]) -> list[float]:
+    return timed(call, items)[0]
+
+
+def rate(call: Callable[[Item], object], items: Sequence[Item], clients: int = CLIENTS) -> float:
+    """Items a second, from several clients at once."""
+    with ThreadPoolExecutor(clients) as pool:
         start = time.perf_counter()
-        list(clients.map(call, items))
+        list(pool.map(call, items))
         return len(items) / (time.perf_counter() - start)
 
 

@@ -29,19 +29,18 @@ class Workload:
         return [_web_jpeg(path) for path in self._paths[:count]]
 
     def camera_jpegs(self, count: int) -> list[bytes]:
-        return _repeated(
-            [_camera_jpeg(path) for path in self._paths[: min(count, DISTINCT_CAMERA_JPEGS)]], count
-        )
+        files = [_camera_jpeg(path) for path in self._paths[: min(count, DISTINCT_CAMERA_JPEGS)]]
+        return [repeated(files, number) for number in range(count)]
 
     def camera_heics(self, count: int, thumbnail: bool) -> list[bytes]:
         """Phones embed a thumbnail of about 320 px; converters may leave it out."""
-        paths = self._paths[: min(count, DISTINCT_HEICS)]
-        return _repeated([_camera_heic(path, thumbnail) for path in paths], count)
+        files = [_camera_heic(path, thumbnail) for path in self._paths[: min(count, DISTINCT_HEICS)]]
+        return [repeated(files, number) for number in range(count)]
 
 
-def _repeated(files: list[bytes], count: int) -> list[bytes]:
+def repeated(files: list[bytes], number: int) -> bytes:
     """Each copy ends in its own padding box, which decoders skip, so that no two share a hash."""
-    return [files[n % len(files)] + b"\0\0\0\x10free" + n.to_bytes(8) for n in range(count)]
+    return files[number % len(files)] + b"\0\0\0\x10free" + number.to_bytes(8)
 
 
 def _jpeg(image: Image.Image) -> bytes:

@@ -1,0 +1,64 @@
+"""SIGKILL of a real server at random moments of an import, on each kind of database."""
+
+import io
+import random
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any
+
+import urllib3
+from PIL import Image
+
+from benchmarks.backing import each_database
+from benchmarks.bench import Bench
+from benchmarks.servers import Scenewise
+from benchmarks.table import Line
+from benchmarks.timing import CLIENTS
+
+KILLS, LATEST_SECONDS = 20, 0.5
+ADDED = "/v1/collections/added"
+Photo = dict[str, Any]
+
+
+def kills(bench: Bench) -> Iterator[Line]:
+    """Each life adds one picture under many ids. The cache spares the models, so most kills meet a write."""
+    pictures, moments = bench.workload.web_jpegs(bench.count(KILLS)), random.Random(0)
+    for name, url in each_database():
+        folder, lives = bench.folder(), []
+        for picture in pictures:
+            with Scenewise(folder, cache_mb=32, database_url=url) as server:
+                lives.append(_add_until_killed(server, picture, moments.uniform(0, LATEST_SECONDS)))
+        with Scenewise(folder, database_url=url) as server:
+            lost = sum(_lost(server, *life) for life in zip(pictures, lives, strict=True))
+        yield Line(f"{name}: photos acknowledged before {len(lives)} kills", "", sum(map(len, lives)))
+        yield Line(f"{name}: lost, changed or not found by search", "", lost)
+
+
+def _add_until_killed(server: Scenewise, picture: bytes, seconds: float) -> list[Photo]:
+    acknowledged = [server.add(picture)]
+
+    def keep_adding() -> None:
+        with suppress(urllib3.exceptions.HTTPError):
+            while True:
+                acknowledged.append(server.add(picture))
+
+    with ThreadPoolExecutor(CLIENTS) as pool:
+        clients = [pool.submit(keep_adding) for _ in range(CLIENTS)]
+        time.sleep(seconds)
+        server.process.kill()
+    for client in clients:
+        client.result()
+    return acknowledged
+
+
+def _lost(server: Scenewise, picture: bytes, acknowledged: list[Photo]) -> int:
+    asked = {"image": ("photo", picture), "limit": "1000", "min_score": "0.999"}
+    found = {hit["id"] for hit in server.request("POST", f"{ADDED}/search", fields=asked)["results"]}
+
+    def is_whole(photo: Photo) -> bool:
+        Image.open(io.BytesIO(server.send("GET", f"{ADDED}/previews/{photo['id']}").data)).load()
+        return server.request("GET", f"{ADDED}/images/{photo['id']}") | {"unchanged": False} == photo
+
+    return sum(not (photo["id"] in found and is_whole(photo)) for photo in acknowledged)
