@@ -37,12 +37,17 @@ def photos(data_dir):
 
 
 def test_a_coco_split_is_scored_on_what_the_server_would_say(data_dir, photos, tmp_path, capsys):
-    results = evaluate(data_dir, tmp_path, "--split", "coco/val", "--limit", "6")
+    queries = tmp_path / "queries.jsonl"
+    rows = [("Brokkoli auf einem Teller", "de", 0), ("一个时钟", "zh", 1), ("一个时钟", "wrong", 0)]
+    lines = [{"text": text, "language": name, "file_name": photos[n].path.name} for text, name, n in rows]
+    queries.write_text("\n".join(map(json.dumps, lines)))
+    results = evaluate(data_dir, tmp_path, "--split", "coco/val", "--limit", "6", "--queries", str(queries))
 
     assert (results["photos"], results["reference_captions"]) == (6, 30)
     assert results["captions"]["cider_d"] > 40
     assert results["detector"]["ap50"] > 15
     assert results["search"]["text_to_image"]["r1"] > 90
+    assert results["search"]["r1_by_language"] == {"de": 100, "zh": 100, "wrong": 0}
     assert results["backbone_search"]["image_to_text"]["r1"] == 100
     assert f"{results['captions']['cider_d']:.2f}" in capsys.readouterr().out
 

@@ -11,6 +11,7 @@ from scenewise_models.errors import SetupError
 from scenewise_models.evaluation.captions import caption_figures, chair, repeats_a_phrase, stops_mid_phrase
 from scenewise_models.evaluation.detection import detection_figures
 from scenewise_models.evaluation.edges import edge_figures
+from scenewise_models.evaluation.queries import mean_average_precision
 from scenewise_models.evaluation.retrieval import recall_figures
 from scenewise_models.results import Caption, DetectedObject, Relation, Scene
 
@@ -134,3 +135,10 @@ def test_edges_are_judged_beside_the_name_pair_prior():
         "prior_on_model_pairs": {"precision": 0, "recall": 0, "edges": 3, "right": 0},
     }
     assert edge_figures(vcoco, {3: scene}) is None
+
+
+def test_average_precision_follows_the_ranks_of_the_right_photos():
+    pictures, texts = np.array([[1, 0], [1, 1], [0, 1]]), np.array([[1, 0.1], [0, 1]])
+    right = np.array([[True, False, True], [False, False, False]])
+    assert mean_average_precision(texts, pictures, right) == pytest.approx(100 * (1 + 2 / 3) / 2)
+    assert mean_average_precision(texts, pictures, right & False) is None

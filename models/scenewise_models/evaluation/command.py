@@ -34,7 +34,7 @@ def main(argv: list[str]) -> None:
         raise InputError(f"Cannot write {flags.json}: its folder does not exist.")
     if "regions" in flags.without and flags.detector != "fast":
         raise InputError("Without regions no detector is used: leave --detector out.")
-    split = read_split(flags.data, flags.split, flags.limit)
+    split = read_split(flags.data, flags.split, flags.limit, flags.queries)
     options = EngineOptions(**{field.name: getattr(flags, field.name) for field in fields(EngineOptions)})
     whole, runtime = options.weights or SHIPPED_WEIGHTS, open_runtime(options)
     if detector := open_detector(options, runtime):
@@ -50,7 +50,7 @@ def main(argv: list[str]) -> None:
         heads = ServedHeads(weights, Path(scratch), backbone.precision, runtime)
         cached = CachedBackbone(backbone, options.cache_dir)
         print(f"The backbone's outputs, 2 MB a photo, are kept in {cached.folder}", file=sys.stderr)
-        outputs = run_models(split.photos, cached, detector or heads.detector, heads, runtime.workers)
+        outputs = run_models(split, cached, detector or heads.detector, heads, runtime.workers)
 
     vrd = flags.data / "relations" / "vrd.jsonl"
     results = {
@@ -85,6 +85,7 @@ def _parser() -> argparse.ArgumentParser:
     add("data", type=Path, metavar="DATA", help="holds the split, and perhaps relations/")
     add("--split", required=True, help="under DATA: a COCO split such as coco/val, or an image folder")
     add("--limit", type=_positive, metavar="N", help="only the first N photos, which makes search easier")
+    add("--queries", type=Path, metavar="FILE", help="also score these: lines of file_name, text, language")
     add("--without", choices=PARTS, action="extend", nargs="+", default=[], metavar="PART", help="switch off")
     add("--json", type=Path, metavar="FILE", help="write the figures, and every caption and scene, here")
 

@@ -2,15 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from tqdm.contrib.concurrent import thread_map
 
-from scenewise_models.data.photos import Photo
+from scenewise_models.data.photos import Photo, captions_of
 from scenewise_models.detectors.interface import Detector
 from scenewise_models.errors import InputError
 from scenewise_models.evaluation.encodings import CachedBackbone
+from scenewise_models.evaluation.splits import Split
 from scenewise_models.inference.heads import ServedHeads
 from scenewise_models.pictures import IMAGE_SIDE, decode
 from scenewise_models.results import DetectedObject, Scene
@@ -18,22 +21,28 @@ from scenewise_models.results import DetectedObject, Scene
 _FRACTIONS = (1, 1)
 
 
+class Vectors(NamedTuple):
+    pictures: NDArray
+    captions: NDArray
+    """Every photo's, in order."""
+    names: NDArray
+    """The detector's class names as queries."""
+    queries: NDArray
+
+
 @dataclass(frozen=True)
 class Outputs:
-    """Boxes are fractions of the picture. Texts are every photo's captions, in order."""
+    """Boxes are fractions of the picture."""
 
     scenes: Sequence[Scene]
     detections: Sequence[Sequence[DetectedObject]]
     """All that the detector gives, where a scene lists only the surest."""
-    backbone_pictures: NDArray
-    texts: NDArray
-    backbone_texts: NDArray
-    names: NDArray
-    """The detector's class names as queries."""
+    vectors: Vectors
+    backbone_vectors: Vectors
 
 
 def run_models(
-    photos: Sequence[Photo], backbone: CachedBackbone, detector: Detector, heads: ServedHeads, workers: int
+    split: Split, backbone: CachedBackbone, detector: Detector, heads: ServedHeads, workers: int
 ) -> Outputs:
     def look(photo: Photo) -> tuple[Scene, Sequence[DetectedObject], NDArray]:
         assert photo.path
@@ -50,9 +59,19 @@ def run_models(
         states, lengths, pooled = backbone.text(text)
         return heads.text_vectors(states, lengths, pooled), pooled
 
-    captions = [caption for photo in photos for caption in photo.captions]
+    groups = captions_of(split.photos), heads.manifest.classes, [query.text for query in split.queries]
     progress = {"max_workers": workers, "mininterval": 2}
-    scenes, detections, pictures = zip(*thread_map(look, photos, desc="Photos", **progress), strict=True)
-    texts, backbone_texts = zip(*thread_map(read, captions, desc="Captions", **progress), strict=True)
-    names = [read(name)[0] for name in heads.manifest.classes]
-    return Outputs(scenes, detections, *map(np.concatenate, (pictures, texts, backbone_texts, names)))
+    scenes, detections, pictures = zip(
+        *thread_map(look, split.photos, desc="Photos", **progress), strict=True
+    )
+    ours, backbones = zip(*thread_map(read, list(chain(*groups)), desc="Texts", **progress), strict=True)
+
+    def by_group(texts: Sequence[NDArray]) -> list[NDArray]:
+        return np.split(np.concatenate(texts), np.cumsum([len(group) for group in groups[:-1]]))
+
+    return Outputs(
+        scenes,
+        detections,
+        Vectors(np.stack([scene.vector for scene in scenes]), *by_group(ours)),
+        Vectors(np.concatenate(pictures), *by_group(backbones)),
+    )

@@ -10,7 +10,8 @@ import numpy as np
 from scenewise_models.evaluation.captions import caption_figures
 from scenewise_models.evaluation.detection import detection_figures
 from scenewise_models.evaluation.edges import edge_figures
-from scenewise_models.evaluation.outputs import Outputs
+from scenewise_models.evaluation.outputs import Outputs, Vectors
+from scenewise_models.evaluation.queries import language_figures, mean_average_precision
 from scenewise_models.evaluation.retrieval import floor_figures, fold_figures, recall_figures
 from scenewise_models.evaluation.splits import Split
 from scenewise_models.manifest import Manifest
@@ -23,19 +24,31 @@ def figures(split: Split, outputs: Outputs, manifest: Manifest, *, boxes: bool) 
     references = [photo.captions for photo in split.photos]
     owners = np.repeat(np.arange(len(ids)), [len(captions) for captions in references])
     detections = dict(zip(ids, outputs.detections, strict=True))
-    vectors = np.stack([scene.vector for scene in scenes])
     true = list(map(Mentions(manifest.classes).true_of, split.photos))
     shown = np.array([[name in one for one in true] for name in manifest.classes])
+    ours = outputs.vectors
+
+    def searching(vectors: Vectors) -> dict[str, Any]:
+        return recall_figures(vectors.pictures, vectors.captions, owners) | {
+            "names_map": mean_average_precision(vectors.names, vectors.pictures, shown),
+            "r1_by_language": language_figures(split.queries, vectors.queries, vectors.pictures)
+            if split.queries
+            else None,
+        }
+
     return {
         "photos": len(ids),
         "reference_captions": len(owners),
         "captions": caption_figures([scene.captions[0] for scene in scenes], split.photos, manifest.classes),
-        "search": recall_figures(vectors, outputs.texts, owners),
-        "search_in_folds_of_1000": fold_figures(vectors, outputs.texts, owners),
+        "search": searching(ours),
+        "search_in_folds_of_1000": fold_figures(ours.pictures, ours.captions, owners),
         "search_floor": floor_figures(
-            np.vecdot(outputs.texts, vectors[owners]), outputs.names @ vectors.T, shown, manifest.search_floor
+            np.vecdot(ours.captions, ours.pictures[owners]),
+            ours.names @ ours.pictures.T,
+            shown,
+            manifest.search_floor,
         ),
-        "backbone_search": recall_figures(outputs.backbone_pictures, outputs.backbone_texts, owners),
+        "backbone_search": searching(outputs.backbone_vectors),
         "detector": detection_figures(split.instances, detections) if boxes and split.instances else None,
         "scenes": {
             "objects_per_photo": fmean(len(scene.objects) for scene in scenes),

@@ -8,14 +8,18 @@ from numpy.typing import NDArray
 _DEPTHS = (1, 5, 10)
 
 
+def cosines(texts: NDArray, pictures: NDArray) -> NDArray:
+    pictures, texts = (side / np.linalg.norm(side, axis=1, keepdims=True) for side in (pictures, texts))
+    return texts @ pictures.T
+
+
 def recall_figures(pictures: NDArray, texts: NDArray, owners: NDArray) -> dict[str, dict[str, float]]:
     """Percentages by cosine, where text k describes picture `owners[k]`.
 
     A query counts at K where a right answer is among the first K. A tie ranks the wrong answer first.
     """
-    pictures, texts = (side / np.linalg.norm(side, axis=1, keepdims=True) for side in (pictures, texts))
-    similarity, right = texts @ pictures.T, owners[:, None] == np.arange(len(pictures))
-    return {"text_to_image": _recalls(similarity, right), "image_to_text": _recalls(similarity.T, right.T)}
+    similarity, right = cosines(texts, pictures), owners[:, None] == np.arange(len(pictures))
+    return {"text_to_image": recalls(similarity, right), "image_to_text": recalls(similarity.T, right.T)}
 
 
 def fold_figures(
@@ -36,7 +40,7 @@ def fold_figures(
     }
 
 
-def _recalls(similarity: NDArray, right: NDArray[np.bool_]) -> dict[str, float]:
+def recalls(similarity: NDArray, right: NDArray[np.bool_]) -> dict[str, float]:
     best = similarity.max(axis=1, where=right, initial=-np.inf, keepdims=True)
     wrong_ahead = (~(similarity < best) & ~right).sum(1)
     return {f"r{depth}": 100 * float((wrong_ahead < depth).mean()) for depth in _DEPTHS}
@@ -50,4 +54,7 @@ def floor_figures(right: NDArray, by_name: NDArray, shown: NDArray, floor: float
     """
     kept = {"right_answers_kept": 100 * float((right >= floor).mean())}
     nothing = ((by_name < floor) | shown).all(1)
-    return kept | {"absent_names_that_find_nothing": 100 * float(nothing.mean())}
+    return kept | {
+        "wrong_answers_to_names_dropped": 100 * float((by_name < floor).mean(where=~shown)),
+        "absent_names_that_find_nothing": 100 * float(nothing.mean()),
+    }

@@ -1,6 +1,6 @@
 """A split to score, with whichever labels lie beside it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,7 @@ from scenewise_models.data.image_folder import caption_file, read_image_folder
 from scenewise_models.data.photos import Photo
 from scenewise_models.data.relations import LabelledScene, read_relations
 from scenewise_models.errors import InputError
+from scenewise_models.evaluation.queries import Query, read_queries
 
 
 @dataclass(frozen=True)
@@ -17,9 +18,10 @@ class Split:
     instances: dict[str, Any] | None
     """COCO's instances file; an image folder has none."""
     vcoco: list[LabelledScene]
+    queries: list[Query] = field(default_factory=list)
 
 
-def read_split(data: Path, name: str, limit: int | None) -> Split:
+def read_split(data: Path, name: str, limit: int | None, queries: Path | None = None) -> Split:
     """`data/name` is an image folder, or a COCO split with `annotations` beside it."""
     folder, vcoco = data / name, data / "relations" / "vcoco.jsonl"
     if has_split(folder.parent, folder.name):
@@ -37,4 +39,4 @@ def read_split(data: Path, name: str, limit: int | None) -> Split:
         )
     if not split.photos:
         raise InputError(f"{folder} has no captioned photos.")
-    return split
+    return replace(split, queries=read_queries(queries, split.photos)) if queries else split
