@@ -12,11 +12,12 @@ import torch
 from numpy.testing import assert_allclose
 
 from scenewise_models.backbone.serving import Backbone
-from scenewise_models.beam import BeamOptions, beam_search, late_fusion
+from scenewise_models.beam import BeamOptions, late_fusion
 from scenewise_models.engine import SHIPPED_WEIGHTS
 from scenewise_models.errors import InputError, SetupError
 from scenewise_models.evaluation.parts import PARTS, copy_without
 from scenewise_models.export import export
+from scenewise_models.grounded import Grounds, grounded_search
 from scenewise_models.inference import ids
 from scenewise_models.inference.heads import ServedHeads
 from scenewise_models.manifest import Manifest
@@ -59,6 +60,7 @@ def random_weights(tmp_path_factory):
         for tensor in heads.state_dict().values():
             tensor += 0.03 * torch.randn_like(tensor)  # Many start at zero, which would hide a mistake.
         heads.detector.cell_class.bias.fill_(-1.5)
+        heads.grounding.masses.abs_()
     manifest.save(folder)
     heads.save(folder)
     export(folder)
@@ -105,7 +107,8 @@ def assert_scenes_match_torch(scenes, heads, manifest, pictures, emptied=()):
         for one in (heads.caption_semantic, heads.caption_spatial)
     ]
     words, options = Vocabulary(manifest.words), BeamOptions(length_power=manifest.length_power)
-    captions = beam_search(late_fusion(*steps, manifest.alpha), PHOTOS, options, words.forbidden)
+    grounds = Grounds(*(one.numpy() for one in heads.grounding(pooled, regions.scores, regions.labels)))
+    captions = grounded_search(late_fusion(*steps, manifest.alpha), grounds, options, words.forbidden)
 
     assert listed.any()
     assert_allclose([scene.vector for scene in scenes], vectors, atol=1e-4)
@@ -166,6 +169,9 @@ def test_switching_a_part_off_equals_the_network_without_it(part, random_weights
     manifest = replace(manifest, alpha={"semantic-branch": 0, "spatial-branch": 1}.get(part, manifest.alpha))
     if part == "hubness":
         heads.hubness = torch.nn.Identity()
+    if neutral := {"trust": ("trust", torch.ones_like), "agreement": ("fit", torch.zeros_like)}.get(part):
+        name, fill = neutral
+        heads.grounding.register_forward_hook(lambda _, __, out: out._replace(**{name: fill(out.fit)}))
     dropped = {"adapter": {"adapter"}, "affinity-gcn": {"gcn"}, "grus": {"gru", "regions"}}.get(part, set())
     for encoder in (heads.search_picture, heads.search_text):
         encoder.parts = tuple(set(encoder.parts) - dropped)

@@ -36,6 +36,11 @@ class BeamOptions:
 class Hypothesis:
     words: tuple[int, ...] = ()
     log_probability: float = 0.0
+    bonus: float = 0.0
+    """For what a judge other than the decoders sees in it."""
+
+    def merit(self, length_power: float) -> float:
+        return self.per_word(length_power) + self.bonus
 
     def per_word(self, power: float = 1.0) -> float:
         """The log-probability over the length, end token included, raised to `power`."""
@@ -77,7 +82,7 @@ def beam_search(
             first_row += len(beam)
         if not parents:
             break
-    return [sorted(found, key=lambda one: -one.per_word(options.length_power)) for found in finished]
+    return [sorted(found, key=lambda one: -one.merit(options.length_power)) for found in finished]
 
 
 def _best_continuations(

@@ -10,6 +10,7 @@ from scenewise_models.inference.graphs import BRANCHES
 from scenewise_models.networks.captioner import Captioner
 from scenewise_models.networks.decoder import Memory, State
 from scenewise_models.networks.detector import Detections
+from scenewise_models.networks.grounding import WordScores
 from scenewise_models.networks.heads import Heads
 from scenewise_models.networks.regions import Regions
 
@@ -47,6 +48,7 @@ def head_functions(heads: Heads) -> dict[str, Function]:
         "search_text": Function(
             lambda *inputs: [heads.search_text(*inputs)], ["states", "lengths", "pooled"], ["vectors"]
         ),
+        "grounding": Function(heads.grounding, ["pooled", "scores", "labels"], WordScores._fields),
         "confidence": Function(
             lambda *inputs: [heads.confidence(*inputs)], ["likelihoods", "pooled"], ["confidences"]
         ),

@@ -7,7 +7,7 @@ from typing import Any
 
 from scenewise_models.errors import SetupError
 
-FORMAT = 1
+FORMAT = 2
 FILE_NAME = "manifest.json"
 
 
@@ -42,6 +42,7 @@ class Manifest:
             ) from error
         if fields.get("format") != FORMAT:
             raise SetupError(
-                f"The weights in {folder} have format {fields.get('format')}; this version reads {FORMAT}."
+                f"The weights in {folder} have format {fields.get('format')}; this version reads {FORMAT}. "
+                "Train or fine-tune them again with this version."
             )
         return cls(**fields)

@@ -22,7 +22,7 @@ from scenewise_models.pictures import INPUT_SIDE
 OPSET = 23
 """The first with a fused Attention."""
 CALIBRATION_BATCH = 8
-READS_THE_SAME_AS_QUERY = ("k_proj", "v_proj")
+READS_THE_SAME_AS_KEY = ("q_proj", "v_proj")
 
 
 class _TextFromWords(TextTower):
@@ -48,8 +48,9 @@ def export(folder: Path, out_dir: Path, pictures: NDArray[np.uint8], captions: S
     (out_dir / REFERENCE).write_bytes(save(reference))
 
     words = text_tower.text_model.embeddings.token_embedding(ids[:2])
-    onnx.save(_weightless(picture_tower, "pixels", pixels[:2]), out_dir / PICTURE_GRAPH)
-    onnx.save(_weightless(_TextFromWords(text_tower.text_model).eval(), "words", words), out_dir / TEXT_GRAPH)
+    onnx.save(_weightless(picture_tower, "pixels", pixels[:2], ["tokens", "pooled"]), out_dir / PICTURE_GRAPH)
+    from_words = _TextFromWords(text_tower.text_model).eval()
+    onnx.save(_weightless(from_words, "words", words, ["pooled"]), out_dir / TEXT_GRAPH)
 
 
 def _statistics(tower: nn.Module, inputs: Tensor) -> dict[str, Tensor]:
@@ -65,7 +66,7 @@ def _statistics(tower: nn.Module, inputs: Tensor) -> dict[str, Tensor]:
     hooks = [
         layer.register_forward_pre_hook(lambda _, arguments, name=name: record(name, arguments[0]))
         for name, layer in tower.named_modules()
-        if isinstance(layer, nn.Linear) and ".encoder." in name and not name.endswith(READS_THE_SAME_AS_QUERY)
+        if isinstance(layer, nn.Linear) and ".encoder." in name and not name.endswith(READS_THE_SAME_AS_KEY)
     ]
     for batch in inputs.split(CALIBRATION_BATCH):
         tower(batch)
@@ -86,12 +87,12 @@ def _test_card() -> Tensor:
     return (torch.stack([x * rings, y, squares], dim=-1)[None] * 255).to(torch.uint8)
 
 
-def _weightless(tower: nn.Module, input_name: str, example: Tensor) -> onnx.ModelProto:
+def _weightless(tower: nn.Module, input_name: str, example: Tensor, outputs: list[str]) -> onnx.ModelProto:
     program = torch.onnx.export(
         tower,
         (example, torch.tensor(0.1)),
         input_names=[input_name, "merge_distance"],
-        output_names=["tokens", "pooled"],
+        output_names=outputs,
         dynamic_shapes=({0: "batch"}, None),
         opset_version=OPSET,
         optimize=False,

@@ -47,7 +47,7 @@ def quantize(model: ModelProto, weights: Weights, statistics: Mapping[str, NDArr
         weights[f"{value}.weight"] = weights[f"{value}.weight"] / factor[:, None]
         weights[f"{value}.bias"] = weights[f"{value}.bias"] / factor
 
-        for layers in ([query, key, value], [fc1]):
+        for layers in ([key, query, value], [fc1]):
             factor = _smooth_and_round(weights, layers, statistics[layers[0]])
             norm = producer[cut_out(layers[0])[0]]
             for place in (1, 2):  # Under new names, since token merging reads the norm's own weights.

@@ -31,7 +31,7 @@ class MergeDistances(NamedTuple):
     text: float
 
 
-MERGE_DISTANCES = {"int8": MergeDistances(picture=0.2, text=0.08), "fp32": MergeDistances(-1, -1)}
+MERGE_DISTANCES = {"int8": MergeDistances(picture=0.22, text=0.15), "fp32": MergeDistances(-1, -1)}
 """int8 is the fast form, and also merges similar tokens. fp32 is exact: no two tokens are that close."""
 
 
@@ -44,7 +44,7 @@ class PictureFeatures(NamedTuple):
 
 class TextFeatures(NamedTuple):
     states: NDArray[np.float32]
-    """[B, 64, 768]."""
+    """[B, 64, 768]: rows of the token table. The tower's own states at these positions barely vary."""
     lengths: NDArray[np.int64]
     """[B]: how many states are real tokens', the end token included."""
     pooled: NDArray[np.float32]
@@ -96,8 +96,8 @@ class Backbone:
         """`texts` holds at least one."""
         ids, lengths = self._tokenizer.encode(texts)
         words = self._token_table[ids].astype(np.float32)
-        states, pooled = self._run(self._text_tower, "words", words, MERGE_DISTANCES[self.precision].text)
-        return TextFeatures(states, lengths, pooled)
+        (pooled,) = self._run(self._text_tower, "words", words, MERGE_DISTANCES[self.precision].text)
+        return TextFeatures(words, lengths, pooled)
 
     def _run(self, tower: Any, name: str, batch: NDArray, distance: float) -> list[NDArray[np.float32]]:
         # A CPU gains nothing from a batch, and int8 would make each result depend on its batch-mates.

@@ -11,8 +11,6 @@ from transformers import SiglipModel
 
 from scenewise_models.backbone.merging import membership, run_merged
 
-TEXT_BLOCKS_BEFORE_MERGING = 1
-
 
 def _pretrained(folder: Path) -> Any:
     return SiglipModel.from_pretrained(folder, dtype=torch.float32).eval().requires_grad_(False)
@@ -79,13 +77,29 @@ class TextTower(nn.Module):
         return cls(_pretrained(folder).text_model).eval()
 
     def forward(self, ids: Tensor, merge_distance: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """Padded ids [B, 64] to states [B, 64, 768] and the unnormalised pooled [B, 768]."""
-        return self.encode(self.text_model.embeddings.token_embedding(ids), merge_distance)
+        """Padded ids [B, 64] to their rows of the token table [B, 64, 768] and the pooled [B, 768]."""
+        words = self.text_model.embeddings.token_embedding(ids)
+        return words, self.encode(words, merge_distance)
 
-    def encode(self, words: Tensor, merge_distance: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """The same from rows of the token table [B, 64, 768], which serving keeps outside the graph."""
+    def encode(self, words: Tensor, merge_distance: Tensor | None = None) -> Tensor:
+        """The pooled vector from rows of the token table, which serving keeps outside the graph."""
         model = self.text_model
-        blocks = list(model.encoder.layers)
-        early = _run(blocks[:TEXT_BLOCKS_BEFORE_MERGING], words + model.embeddings.position_embedding.weight)
-        states = model.final_layer_norm(_run(blocks[TEXT_BLOCKS_BEFORE_MERGING:], early, merge_distance))
-        return states, model.head(states[:, -1])
+        first, *middle, last = model.encoder.layers
+        early = first(words + model.embeddings.position_embedding.weight, None)
+        return model.head(model.final_layer_norm(_last_position(last, _run(middle, early, merge_distance))))
+
+
+def _last_position(block: Any, states: Tensor) -> Tensor:
+    """A block's output [B, 768] at the one position that is pooled; the others are only attended to."""
+    attention, normed = block.self_attn, block.layer_norm1(states)
+    query, keys, values = (
+        projected.unflatten(-1, (attention.num_heads, -1)).transpose(1, 2)
+        for projected in (
+            attention.q_proj(normed[:, -1:]),
+            attention.k_proj(normed),
+            attention.v_proj(normed),
+        )
+    )
+    attended = F.scaled_dot_product_attention(query, keys, values).transpose(1, 2).flatten(2)
+    state = states[:, -1:] + attention.out_proj(attended)
+    return (state + block.mlp(block.layer_norm2(state)))[:, 0]

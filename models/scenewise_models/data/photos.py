@@ -1,6 +1,7 @@
 """A captioned photo, and the reading of the files that describe it."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,10 @@ class Photo:
     """None where only the captions and boxes are known."""
     captions: list[str]
     objects: list[tuple[str, Box]] = field(default_factory=list)
+
+
+def captions_of(photos: Iterable[Photo]) -> list[str]:
+    return [caption for photo in photos for caption in photo.captions]
 
 
 def read_text(path: Path) -> str:

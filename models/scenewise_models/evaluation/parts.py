@@ -34,6 +34,8 @@ PARTS = {
     "semantic-edges": Part("that branch's GCN reads no neighbours", _neighbour_gates("semantic"), _SHUT),
     "spatial-edges": Part("that branch's GCN reads no neighbours", _neighbour_gates("spatial"), _SHUT),
     "regions": Part("the whole picture is the only region", ("detector.cell_class.bias",), _SHUT),
+    "trust": Part("an object may be named with no evidence for it", ("grounding.meanings",)),
+    "agreement": Part("the decoders alone rank the finished captions", ("grounding.vectors",)),
     "adapter": Part("search has no linear adapter on either side", ("search_*.residual.adapter.*",)),
     "affinity-gcn": Part("the picture's GRU reads the regions directly", ("search_picture.gcns.*.w_r.*",)),
     "grus": Part("search uses neither GRU, and so no regions", ("search_*.residual.reasoned.*",)),

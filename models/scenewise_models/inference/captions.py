@@ -7,7 +7,8 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from scenewise_models.beam import BeamOptions, Hypothesis, beam_search, late_fusion
+from scenewise_models.beam import BeamOptions, Hypothesis, late_fusion
+from scenewise_models.grounded import Grounds, grounded_search
 from scenewise_models.inference.graphs import BRANCHES, STEPS, Arrays, Graph
 from scenewise_models.manifest import Manifest
 from scenewise_models.neutral import NeutralPeople
@@ -55,7 +56,8 @@ class CaptionWriter:
         width = max(options.beam_width, 3 * options.candidates - 2)
         beam = BeamOptions(width, options.max_words, self._manifest.length_power)
 
-        searched = beam_search(step, len(pooled), beam, self._vocabulary.forbidden)
+        grounds = Grounds(**self._graphs["grounding"](pooled=pooled, **regions))
+        searched = grounded_search(step, grounds, beam, self._vocabulary.forbidden)
         candidates = [self._distinct(found)[: options.candidates] for found in searched]
         written = []
         for row, (best, *others) in enumerate(self._captions(candidates, pooled)):

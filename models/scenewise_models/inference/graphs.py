@@ -14,6 +14,7 @@ GRAPHS = (
     "relations",
     "search_picture",
     "search_text",
+    "grounding",
     "confidence",
     *(f"{branch}_memory" for branch in BRANCHES),
     *STEPS,

@@ -16,7 +16,15 @@ from scenewise_models.pictures import INPUT_SIDE
 
 _PREPROCESSING = f"upright RGB squashed to {INPUT_SIDE}; lower-cased text"
 _SEARCH_NETWORKS = ("detector", "regions", "search_picture", "search_text", "hubness")
-_CAPTION_NETWORKS = ("detector", "regions", "relations", "caption_semantic", "caption_spatial", "confidence")
+_CAPTION_NETWORKS = (
+    "detector",
+    "regions",
+    "relations",
+    "caption_semantic",
+    "caption_spatial",
+    "grounding",
+    "confidence",
+)
 
 
 def fingerprint(settings: object, files: Iterable[Path] = ()) -> str:

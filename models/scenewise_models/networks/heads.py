@@ -9,6 +9,7 @@ from scenewise_models.manifest import Manifest
 from scenewise_models.networks.captioner import Captioner
 from scenewise_models.networks.confidence import Confidence
 from scenewise_models.networks.detector import Detector
+from scenewise_models.networks.grounding import Grounding
 from scenewise_models.networks.hubness import Hubness
 from scenewise_models.networks.regions import RegionPooler
 from scenewise_models.networks.relation_classifier import RelationClassifier
@@ -40,6 +41,7 @@ class Heads(nn.Module):
         self.relations = RelationClassifier(classes + 1 + len(manifest.other_names), predicates)
         self.caption_semantic = Captioner("semantic", classes, predicates, len(manifest.words))
         self.caption_spatial = Captioner("spatial", classes, predicates, len(manifest.words))
+        self.grounding = Grounding(classes, len(manifest.words))
         self.confidence = Confidence()
         self.search_picture = PictureEncoder(classes)
         self.search_text = TextEncoder()

@@ -1,7 +1,7 @@
 """VSRN's two encoders (Li et al. 2019, sections 3.1 to 3.4).
 
 Picture: regions -> four affinity GCNs -> V* -> a GRU, in order of confidence -> its last state.
-Text: token states -> a bidirectional GRU -> its two last states.
+Text: the backbone's word embeddings -> a bidirectional GRU -> its two last states.
 
 Departure: each GRU's output is a residual on the backbone's pooled vector, beside a linear adapter,
 and both start at zero. The backbone alone beats the published VSRN, so training starts from it.

@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from scenewise_models.beam import BeamOptions, Hypothesis, Step, beam_search, late_fusion
+from scenewise_models.grounded import Grounds, grounded_search
 from scenewise_models.networks.captioner import Captioner
 from scenewise_models.networks.decoder import PADDING, State
+from scenewise_models.networks.grounding import Grounding
 from scenewise_models.training.cider import Cider
 from scenewise_models.training.scenes import Scenes
 from scenewise_models.training.targets import Captions, pad_words
@@ -37,14 +39,17 @@ def _step(captioner: Captioner, scenes: Scenes) -> Step:
 
 
 def best_of(found: list[list[Hypothesis]], length_power: float) -> list[Hypothesis]:
-    return [max(beam, key=lambda one: one.per_word(length_power)) for beam in found]
+    return [max(beam, key=lambda one: one.merit(length_power)) for beam in found]
 
 
 class CaptionJudge:
-    def __init__(self, scenes: Scenes, captions: Captions, vocabulary: Vocabulary) -> None:
+    def __init__(
+        self, scenes: Scenes, captions: Captions, vocabulary: Vocabulary, grounding: Grounding | None
+    ) -> None:
+        """Without `grounding`, the decoders alone are judged."""
         references = captions.references()
         self._cider = Cider(references.masked_fill(references == END, PADDING))
-        self._scenes, self._vocabulary = scenes, vocabulary
+        self._scenes, self._vocabulary, self._grounding = scenes, vocabulary, grounding
 
     @torch.no_grad()
     def search(self, branches: Sequence[Captioner], alpha: float = 0.5) -> list[list[Hypothesis]]:
@@ -54,8 +59,15 @@ class CaptionJudge:
             scenes = self._scenes.rows(slice(start, start + 100))
             steps = [_step(branch, scenes) for branch in branches]
             step = late_fusion(steps[0], steps[1], alpha) if len(steps) == 2 else steps[0]
-            found += beam_search(step, len(scenes.scores), BeamOptions(), self._vocabulary.forbidden)
+            found += self._search(step, scenes)
         return found
+
+    def _search(self, step: Step, scenes: Scenes) -> list[list[Hypothesis]]:
+        if self._grounding is None:
+            return beam_search(step, len(scenes.scores), BeamOptions(), self._vocabulary.forbidden)
+        scores = self._grounding(scenes.pooled, scenes.scores, scenes.labels)
+        grounds = Grounds(*(one.numpy(force=True) for one in scores))
+        return grounded_search(step, grounds, BeamOptions(), self._vocabulary.forbidden)
 
     def scores(self, found: list[list[Hypothesis]], length_power: float = 0.0) -> Tensor:
         """Each photo's CIDEr-D, times 100."""

@@ -11,7 +11,7 @@ from scenewise_models.data.photos import Photo
 from scenewise_models.networks.captioner import GRAPHS_OF_KIND
 from scenewise_models.training.ablations import caption_ablations, search_ablations
 from scenewise_models.training.corpus import Corpus
-from scenewise_models.training.features import choose_device, read_pixels
+from scenewise_models.training.features import read_pixels, training_device
 from scenewise_models.training.perception import Perception
 from scenewise_models.training.recipe import Recipe
 from scenewise_models.training.run import Run
@@ -78,7 +78,7 @@ def main(argv: list[str]) -> None:
     logging.getLogger(__package__).setLevel(logging.INFO)
     recipe, device = (
         Recipe().with_effort(options.effort).with_settings(options.set),
-        choose_device(options.device),
+        training_device(options.device),
     )
     corpus = Corpus.read(options.data, options.leave_out, options.validate_on, options.photos, options.limit)
     perception = Perception(corpus, recipe, options.work, options.backbone_dir, device)

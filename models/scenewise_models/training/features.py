@@ -18,8 +18,9 @@ from torch import Tensor
 from scenewise_models.backbone.source import locate
 from scenewise_models.backbone.tokens import Tokenizer
 from scenewise_models.data.photos import Photo
-from scenewise_models.errors import InputError, SetupError
+from scenewise_models.errors import InputError
 from scenewise_models.pictures import decode
+from scenewise_models.torch_device import choose_device
 from scenewise_models.training.augment import Warp, recolour
 from scenewise_models.training.workspace import Stage
 
@@ -142,14 +143,13 @@ class CpuBackbone:
         return stage.arrays(len(texts), 128, compute)
 
 
-def choose_device(name: str) -> torch.device:
-    if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
-        return torch.device("cpu")
-    name = "cuda" if name == "auto" else name
-    if name not in [f"cuda{index}" for n in range(torch.cuda.device_count()) for index in ("", f":{n}")]:
-        raise SetupError(f"torch finds no device {name}. Use --device cpu, or install a CUDA build of torch.")
+def training_device(name: str) -> torch.device:
     torch.backends.cuda.matmul.allow_tf32 = True
-    return torch.device(name)
+    return choose_device(name)
+
+
+def on_device(arrays: dict[str, NDArray], device: torch.device) -> dict[str, Tensor]:
+    return {name: torch.from_numpy(array).to(device) for name, array in arrays.items()}
 
 
 def backbone_on(device: torch.device, folder: Path | None) -> CpuBackbone | GpuBackbone:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import torch
 from numpy.typing import NDArray
 
-from scenewise_models.data.photos import Photo
+from scenewise_models.data.photos import Photo, captions_of
 from scenewise_models.errors import InputError
 from scenewise_models.inference import ids
 from scenewise_models.manifest import Manifest
@@ -18,7 +18,7 @@ from scenewise_models.training.calibration import fit_good, search_floor
 from scenewise_models.training.caption_judge import CaptionJudge, best_of
 from scenewise_models.training.captions import train_captioner, tune_captioner
 from scenewise_models.training.corpus import photos_key
-from scenewise_models.training.features import CpuBackbone, GpuBackbone
+from scenewise_models.training.features import CpuBackbone, GpuBackbone, on_device
 from scenewise_models.training.pairs import PairSampler
 from scenewise_models.training.recipe import CaptionRecipe, SearchRecipe, TuningRecipe
 from scenewise_models.training.scenes import SceneReader, Scenes
@@ -67,26 +67,28 @@ class Finetuning:
         cut = min(len(photos) // _HELD_OUT_EVERY, _MOST_HELD_OUT)
         self.held_out, training = [photos[n] for n in order[:cut]], [photos[n] for n in order[cut:]]
 
-        theirs = Vocabulary.from_captions(
-            (text for one in training for text in one.captions), _NEW_WORD_COUNT
-        )
+        theirs = Vocabulary.from_captions(captions_of(training), _NEW_WORD_COUNT)
         self.new_words = sorted(set(theirs.words) - set(self.manifest.words))
         self.manifest = replace(self.manifest, words=self.manifest.words + self.new_words)
         self._vocabulary = Vocabulary(self.manifest.words)
         for branch in self._branches:
             branch.decoder.add_words(len(self.new_words), like=UNKNOWN)
+        self.heads.grounding.add_words(len(self.new_words))
 
         self._val, train = self._read(self.held_out), self._read(training)
         self._pairs = PairSampler(train.gallery.scenes, len(training), None, train.captions)
         self._texts = train.gallery.texts
         self._stage = self._stage.then("adapt", photos_key(training))
         # References are scored with every one of their words, also those that the model cannot say.
-        everything = Vocabulary.from_captions((text for one in self.held_out for text in one.captions), 1)
+        everything = Vocabulary.from_captions(captions_of(self.held_out), 1)
         scored = Vocabulary(
             [*self._vocabulary.words, *sorted(set(everything.words) - set(self.manifest.words))]
         )
         self._judge = CaptionJudge(
-            self._val.gallery.scenes, Captions.of(self.held_out, scored, device), self._vocabulary
+            self._val.gallery.scenes,
+            Captions.of(self.held_out, scored, device),
+            self._vocabulary,
+            self.heads.grounding,
         )
 
     @property
@@ -101,13 +103,8 @@ class Finetuning:
         def read(rows: range) -> dict[str, NDArray]:
             return reader.photos(features, torch.tensor(rows, device=self._device), augment=False)
 
-        scenes, texts = (
-            {name: torch.from_numpy(array).to(self._device) for name, array in arrays.items()}
-            for arrays in (
-                stage.then("scenes").arrays(len(photos), 32, read),
-                self._backbone.texts([text for one in photos for text in one.captions], stage.then("texts")),
-            )
-        )
+        scenes = on_device(stage.then("scenes").arrays(len(photos), 32, read), self._device)
+        texts = on_device(self._backbone.texts(captions_of(photos), stage.then("texts")), self._device)
         captions = Captions.of(photos, self._vocabulary, self._device)
         return Part(Gallery(Scenes(**scenes), Texts(**texts), captions.owner), captions)
 

@@ -9,7 +9,7 @@ from scenewise_models.data.image_folder import read_image_folder
 from scenewise_models.engine import SHIPPED_WEIGHTS
 from scenewise_models.errors import InputError
 from scenewise_models.export import export
-from scenewise_models.training.features import backbone_on, choose_device
+from scenewise_models.training.features import backbone_on, training_device
 from scenewise_models.training.finetune import Finetuning
 
 
@@ -29,7 +29,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(argv: list[str]) -> None:
     options = _parser().parse_args(argv)
-    out, device = options.out, choose_device(options.device)
+    out, device = options.out, training_device(options.device)
     if out.exists() and not (out.is_dir() and not any(out.iterdir())):
         raise InputError(f"{out} exists, and collections may depend on it. Name a new folder with --out.")
     photos = read_image_folder(options.folder)
@@ -51,7 +51,7 @@ def main(argv: list[str]) -> None:
     print(f"  CIDEr-D            {before.cider:5.1f} before, {after.cider:5.1f} after")
     print(f"  text-to-image R@1  {before.recall:5.1f} before, {after.recall:5.1f} after")
     if search_changed:
-        print("Search vectors changed: add your photos to a new collection.")
+        print("Search vectors changed: move your collections with `scenewise reindex`.")
     else:
         print("Search did not gain, so it is unchanged and your collections still work.")
     print(f"Serve it with: scenewise serve --weights {out}")

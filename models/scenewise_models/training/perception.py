@@ -21,7 +21,7 @@ from scenewise_models.training.detection import (
     train_detector,
     train_presence,
 )
-from scenewise_models.training.features import PhotoFeatures, backbone_on
+from scenewise_models.training.features import PhotoFeatures, backbone_on, on_device
 from scenewise_models.training.recipe import Recipe
 from scenewise_models.training.relations import relation_examples, train_relations
 from scenewise_models.training.scenes import SceneReader, Scenes
@@ -124,10 +124,7 @@ class Perception:
         return SceneReader(detector, self.pooler, self.relations, floor)
 
     def _scenes(self, arrays: dict[str, NDArray]) -> Scenes:
-        return Scenes(**self.on_device(arrays))
-
-    def on_device(self, arrays: dict[str, NDArray]) -> dict[str, Tensor]:
-        return {name: torch.from_numpy(array).to(self.device) for name, array in arrays.items()}
+        return Scenes(**on_device(arrays, self.device))
 
     @cached_property
     def train_scenes(self) -> Scenes:

@@ -6,11 +6,12 @@ from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
 
-from scenewise_models.data.photos import Photo
+from scenewise_models.data.photos import Photo, captions_of
 from scenewise_models.data.relations import PREDICATES
 from scenewise_models.manifest import Manifest
 from scenewise_models.networks.captioner import Captioner
 from scenewise_models.networks.confidence import GRAPHICS, Confidence
+from scenewise_models.networks.grounding import Grounding
 from scenewise_models.networks.heads import Heads
 from scenewise_models.networks.hubness import Hubness
 from scenewise_models.networks.vsrn import PARTS
@@ -23,6 +24,8 @@ from scenewise_models.training.captions import (
     tune_captioner,
 )
 from scenewise_models.training.corpus import photos_key
+from scenewise_models.training.features import on_device
+from scenewise_models.training.grounds import fill_grounding
 from scenewise_models.training.hallucination import Hallucinations
 from scenewise_models.training.hubs import fit_hubness
 from scenewise_models.training.imagination import Imagination
@@ -39,10 +42,6 @@ log = logging.getLogger(__name__)
 _MOST_PAIRS_TO_FIT = 40_000
 
 
-def _captions_of(photos: list[Photo]) -> list[str]:
-    return [caption for photo in photos for caption in photo.captions]
-
-
 class Run:
     """Each model is trained when first asked for, unless the work folder has it."""
 
@@ -50,7 +49,7 @@ class Run:
         self._perception = perception
         self.corpus, self.recipe, self.device = perception.corpus, perception.recipe, perception.device
         self._photos = self.corpus.train + self.corpus.photoless
-        self.vocabulary = Vocabulary.from_captions(_captions_of(self._photos), self.recipe.scenes.word_count)
+        self.vocabulary = Vocabulary.from_captions(captions_of(self._photos), self.recipe.scenes.word_count)
         self._stage = perception.stage.then("pairs", self.recipe.scenes)
 
     @cached_property
@@ -60,17 +59,17 @@ class Run:
         if seen.photoless_scenes is None:
             return real
         self._stage.reseed(0)
-        count = min(len(_captions_of(self.corpus.train)), _MOST_PAIRS_TO_FIT)
+        count = min(len(captions_of(self.corpus.train)), _MOST_PAIRS_TO_FIT)
         scenes, caption, _ = real.batches(self._stage, count)(0)
         words, noise = captions.words[caption], self.recipe.scenes.noise
         imagine = Imagination(scenes, words, len(self.vocabulary), seen.pooler, noise)
         return replace(real, photoless=Photoless(seen.photoless_scenes, imagine))
 
     def _texts(self, photos: list[Photo]) -> Texts:
-        return self._read(_captions_of(photos))
+        return self._read(captions_of(photos))
 
     def _read(self, texts: Sequence[str]) -> Texts:
-        return Texts(**self._perception.on_device(self._perception.texts(list(texts))))
+        return Texts(**on_device(self._perception.texts(list(texts)), self.device))
 
     @cached_property
     def _search_data(self) -> tuple[PairSampler, Texts]:
@@ -85,9 +84,21 @@ class Run:
         owner = Captions.of(photos, self.vocabulary, self.device).owner
         return Gallery(self._perception.held_out_scenes(photos), self._texts(photos), owner)
 
-    def judge(self, photos: list[Photo]) -> CaptionJudge:
+    def judge(self, photos: list[Photo], grounding: Grounding | None = None) -> CaptionJudge:
         captions = Captions.of(photos, self.vocabulary, self.device)
-        return CaptionJudge(self._perception.held_out_scenes(photos), captions, self.vocabulary)
+        return CaptionJudge(self._perception.held_out_scenes(photos), captions, self.vocabulary, grounding)
+
+    @cached_property
+    def grounding(self) -> Grounding:
+        classes, vocabulary = self.corpus.classes, self.vocabulary
+
+        def fill(grounding: Grounding) -> None:
+            inputs = self._perception.detector, classes, vocabulary, self.pairs.captions.words
+            fill_grounding(grounding, *inputs, lambda texts: self._read(texts).pooled)
+
+        return self._stage.then("grounding").network(
+            lambda: Grounding(len(classes), len(vocabulary)), fill, self.device
+        )
 
     @cached_property
     def _galleries(self) -> list[Gallery]:
@@ -149,7 +160,7 @@ class Run:
         return vsrn, stage.network(Hubness, train, self.device)
 
     def _confidence(self, branches: Sequence[Captioner], alpha: float, length_power: float) -> Confidence:
-        judge, confidence = self.judge(self.corpus.val), Confidence().to(self.device)
+        judge, confidence = self.judge(self.corpus.val, self.grounding), Confidence().to(self.device)
         found = judge.search(branches, alpha)
         fit_good(confidence, best_of(found, length_power), judge.scores(found, length_power))
         fit_graphic(confidence, self._galleries[0].scenes.pooled.float(), self._read(GRAPHICS).pooled)
@@ -166,7 +177,7 @@ class Run:
         corpus, reader = self.corpus, self._perception.reader
         branches = self.captioner("semantic"), self.captioner("spatial")
         vsrn, hubness = self.search()
-        alpha, length_power = self.judge(corpus.val).choose_fusion(branches)
+        alpha, length_power = self.judge(corpus.val, self.grounding).choose_fusion(branches)
         data = {
             "photos": len(corpus.train),
             "photoless": len(corpus.photoless),
@@ -186,6 +197,7 @@ class Run:
         heads = Heads(manifest)
         heads.detector, heads.regions, heads.relations = reader.detector, reader.pooler, reader.relations
         heads.caption_semantic, heads.caption_spatial = branches
+        heads.grounding = self.grounding
         heads.confidence = self._confidence(branches, alpha, length_power)
         heads.search_picture, heads.search_text, heads.hubness = vsrn.picture, vsrn.text, hubness
         folder.mkdir(parents=True, exist_ok=True)
