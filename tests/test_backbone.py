@@ -20,6 +20,7 @@ from scenewise_models.backbone.serving import MERGE_DISTANCES, Backbone
 from scenewise_models.backbone.tokens import Tokenizer
 from scenewise_models.backbone.towers import PictureTower, TextTower
 from scenewise_models.errors import SetupError
+from scenewise_models.inference.graphs import on_host
 from scenewise_models.pictures import decode
 from scenewise_models.runtime import Runtime
 
@@ -86,11 +87,11 @@ def test_the_towers_give_what_transformers_gives(folder, pixels, ids, exact_pict
 
 
 @pytest.mark.parametrize("whole_batches", [False, True], ids=["as on a CPU", "as on CUDA"])
-def test_fp32_gives_what_torch_gives(whole_batches, pixels, exact_pictures, exact_texts):
+def test_fp32_gives_what_torch_gives(whole_batches, pixels, exact_pictures, exact_texts, monkeypatch):
+    monkeypatch.setattr(Runtime, "on_gpu", whole_batches)
     backbone = Backbone(None, None, "fp32", Runtime("cpu"))
-    backbone._on_cpu = not whole_batches
     read = backbone.texts(TEXTS)
-    served = (*backbone.pictures(pixels), read.states, read.pooled)
+    served = (*map(on_host, backbone.pictures(pixels)), read.states, read.pooled)
     for found, expected in zip(served, (*exact_pictures, *exact_texts), strict=True):
         assert found.dtype == np.float32
         assert cosine(found, expected).min() > 0.9999
@@ -112,6 +113,12 @@ def test_neither_batch_mates_nor_other_threads_change_a_result(int8, pixels):
         texts = list(threads.map(lambda one: int8.texts([one]).pooled[0], TEXTS))
     assert cosine(pictures, int8.pictures(pixels).pooled).min() > 0.9999
     assert cosine(texts, int8.texts(TEXTS).pooled).min() > 0.9999
+
+
+def test_a_lone_picture_gives_the_same_on_all_cores(int8, pixels):
+    backbone = Backbone(None, None, "auto", Runtime("cpu", threads=2))
+    backbone.use_all_cores_when_alone()
+    assert cosine(backbone.pictures(pixels[:1], alone=True).pooled, int8.pictures(pixels[:1]).pooled) > 0.9999
 
 
 def test_a_flat_picture_survives_merging(int8, folder):
@@ -147,7 +154,7 @@ def test_no_pair_of_rounded_weights_can_overflow_16_bits(seed):
 
 def test_a_wrong_int8_form_falls_back_to_fp32(monkeypatch, caplog):
     monkeypatch.setitem(MERGE_DISTANCES, "int8", serving.MergeDistances(picture=2, text=2))
-    assert serving.prepare(None, None, "auto", Runtime("cpu")) == "fp32"
+    assert Backbone(None, None, "auto", Runtime("cpu")).precision == "fp32"
     assert "int8 backbone is wrong" in caplog.text
 
 
@@ -174,7 +181,7 @@ def test_a_folder_with_missing_or_other_weights_is_refused_and_nothing_is_cached
 
 
 def test_an_unknown_precision_is_refused():
-    with pytest.raises(SetupError, match="auto, int8 or fp32"):
+    with pytest.raises(SetupError, match="auto, int8, fp16 or fp32"):
         Backbone(None, None, "fp8", Runtime("cpu"))
 
 

@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,6 +17,8 @@ from scenewise_models.errors import SetupError
 from scenewise_models.inference import ids
 from scenewise_models.pictures import decode
 from scenewise_models.spatial_graph import pairwise_iou
+
+FILE = Path(__file__)
 
 
 @pytest.fixture(scope="module")
@@ -156,3 +159,41 @@ def test_without_onnxruntime_the_remedy_is_named():
 def test_a_folder_without_weights_is_refused(start, tmp_path):
     with pytest.raises(SetupError, match="not a weights folder"):
         start(EngineOptions(weights=tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"detector": "yolo"}, "use fast, detr or detectron2"),
+        ({"runtime": "tensorrt"}, "use onnx or torch"),
+        ({"runtime": "torch", "precision": "int8"}, "int8 runs only on a CPU, with the runtime onnx"),
+        ({"detector": "detr", "detr_size": 16}, "--detr-size must be from 128"),
+        ({"detector": "detectron2"}, "needs a file as --detectron2-config"),
+        (
+            {"detector": "detectron2", "detectron2_config": FILE, "detectron2_checkpoint": FILE.parent},
+            "needs a file as --detectron2-checkpoint; .* is not one",
+        ),
+    ],
+)
+def test_a_wrong_choice_stops_the_start_with_the_remedy(settings, message):
+    with pytest.raises(SetupError, match=message):
+        Engine(EngineOptions(device="cpu", **settings))
+
+
+@pytest.mark.parametrize(
+    ("flags", "remedy"),
+    [
+        (["--runtime", "torch"], 'pip install ".[train]"'),
+        (
+            ["--detector=detectron2", f"--detectron2-config={FILE}", f"--detectron2-checkpoint={FILE}"],
+            "conda-forge's detectron2",
+        ),
+    ],
+)
+def test_a_missing_library_stops_the_start_with_the_remedy_in_one_line(flags, remedy):
+    run = python(
+        "import sys; sys.modules['torch'] = None; from scenewise.cli import main\n"
+        f"main({['prepare', *flags]})"
+    )
+    assert (run.returncode, run.stderr.count("\n")) == (1, 1)
+    assert remedy in run.stderr

@@ -47,7 +47,8 @@ class Engine:
     batch_size: int
     """The largest batch worth passing."""
 
-    def __init__(self, options: EngineOptions) -> None:
+    def __init__(self, options: EngineOptions, *, any_backbone: bool = False) -> None:
+        """`any_backbone` accepts weights of the right shape that the heads do not fit, for timing."""
         weights, runtime = options.weights or SHIPPED_WEIGHTS, open_runtime(options)
         # A wrong folder or detector should fail before the backbone's download, not after.
         self.search_floor = Manifest.load(weights).search_floor
@@ -56,16 +57,21 @@ class Engine:
         self.caption_id, self.search_id = ids.caption_id(weights, identity), ids.search_id(weights, identity)
         self.device, self.batch_size = runtime.device, runtime.batch_size
         self.workers, self.decoders = runtime.workers, runtime.decoders
-        self._backbone = Backbone(options.backbone_dir, options.cache_dir, options.precision, runtime)
+        self._backbone = Backbone(
+            options.backbone_dir, options.cache_dir, options.precision, runtime, any_weights=any_backbone
+        )
         self.precision = self._backbone.precision
         self._heads = ServedHeads(weights, options.cache_dir, self.precision, runtime)
         self._detector = detector or self._heads.detector
         self.picture_side = max(IMAGE_SIDE, self._detector.side)
         self._looking: set[int] = set()
-
-        blank = Image.new("RGB", (INPUT_SIDE, INPUT_SIDE))
-        self.dimensions = len(self.look([Picture(np.asarray(blank), blank, *blank.size)])[0].vector)
+        self.dimensions = len(self._warm_up().vector)
         self.embed_texts(["a photo"])
+
+    def use_all_cores_when_alone(self) -> None:
+        """For a server: a lone picture is done sooner, at the price of a second picture tower."""
+        self._backbone.use_all_cores_when_alone()
+        self._warm_up()
 
     def look(
         self, pictures: Sequence[Picture], caption: CaptionOptions | None = USUAL_CAPTION
@@ -80,6 +86,10 @@ class Engine:
         """Unit vectors [n, dimensions]."""
         vectors = split_to_fit(lambda part: self._heads.text_vectors(*self._backbone.texts(part)), texts)
         return np.array(vectors, np.float32).reshape(len(texts), self.dimensions)
+
+    def _warm_up(self) -> Scene:
+        blank = Image.new("RGB", (INPUT_SIDE, INPUT_SIDE))
+        return self.look([Picture(np.asarray(blank), blank, *blank.size)])[0]
 
     def _look(self, pictures: Sequence[Picture], caption: CaptionOptions | None) -> list[Scene]:
         pixels = np.stack([picture.pixels for picture in pictures])

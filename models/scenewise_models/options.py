@@ -32,10 +32,14 @@ class EngineOptions:
     detectron2_classes: Path | None = None
 
 
-def open_runtime(options: EngineOptions) -> Runtime:
-    if options.runtime != "onnx":
-        raise SetupError(f"Unknown runtime {options.runtime!r}: use onnx or torch.")
-    return Runtime(options.device, options.threads)
+def open_runtime(options: EngineOptions) -> BaseRuntime:
+    if options.runtime == "onnx":
+        return Runtime(options.device, options.threads)
+    if options.runtime == "torch":
+        with _needs("The runtime torch", 'Run `pip install ".[train]"`.'):
+            from scenewise_models.torch_runtime import TorchRuntime
+        return TorchRuntime(options.device, options.threads)
+    raise SetupError(f"Unknown runtime {options.runtime!r}: use onnx or torch.")
 
 
 def open_detector(options: EngineOptions, runtime: BaseRuntime) -> Detector | None:

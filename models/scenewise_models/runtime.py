@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING
 
 import onnx.parser
 
+from scenewise_models.backbone import forms as backbone_forms
 from scenewise_models.detectors import detr_form
 from scenewise_models.errors import SetupError
 from scenewise_models.inference.forms import built_form
 from scenewise_models.inference.graphs import GRAPHS, Graph, graph_path
 from scenewise_models.inference.sessions import ROWS_GRAPH, BoundGraph, SessionGraph
-from scenewise_models.runtime_base import BaseRuntime
+from scenewise_models.runtime_base import BaseRuntime, Towers
 
 if TYPE_CHECKING:
     from onnxruntime import InferenceSession
@@ -27,6 +28,12 @@ class Runtime(BaseRuntime):
     def __init__(self, device: str = "auto", threads: int | None = None) -> None:
         self._ort = _import_onnxruntime()
         super().__init__(device, threads)
+
+    def towers(
+        self, folder: Path | None, cache_dir: Path | None, precision: str, any_weights: bool
+    ) -> Towers:
+        form = backbone_forms.built_form(folder, cache_dir, precision, any_weights)
+        return backbone_forms.open_form(form, self.graph)
 
     def heads(self, weights: Path, cache_dir: Path | None, precision: str) -> Mapping[str, Graph]:
         form = built_form(weights, cache_dir, precision)
@@ -72,6 +79,7 @@ class Runtime(BaseRuntime):
                 '`pip install ".[gpu]"`; or use the runtime torch.'
             )
         self._ort.preload_dlls()  # Finds CUDA and cuDNN where pip installed them.
+        self._ort.set_default_logger_severity(3)  # It would warn, for each graph, that CUDA is no plug-in.
         try:
             _ = self._rows_graph
         except Exception as error:  # ONNX Runtime has no base class for its errors.

@@ -3,11 +3,14 @@
 import logging
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 import joblib
+from numpy.typing import NDArray
 
+from scenewise_models.backbone.tokens import Tokenizer
 from scenewise_models.errors import SetupError
 from scenewise_models.inference.graphs import Graph
 
@@ -17,6 +20,20 @@ MAX_CPU_WORKERS = 8
 """Each worker holds a picture's activations. Further cores are reached through the graphs' own threads."""
 MAX_DECODERS = 16
 """Each holds a picture at full size."""
+
+
+class Towers(NamedTuple):
+    """The backbone's parts. Both graphs also take a `merge_distance`."""
+
+    folder: Path
+    """Where they were read from."""
+    tokenizer: Tokenizer
+    token_table: NDArray
+    text: Graph
+    """`words` to `pooled`."""
+    picture: Graph
+    """`pixels` to `tokens` and `pooled`, on one worker's share of the cores."""
+    open_picture_on_all_cores: Callable[[], Graph]
 
 
 class BaseRuntime(ABC):
@@ -78,6 +95,12 @@ class BaseRuntime(ABC):
         if asked == "int8" and asked not in usual:
             raise SetupError("int8 runs only on a CPU, with the runtime onnx. Use the precision auto.")
         return usual if asked == "auto" else tuple(dict.fromkeys([asked, "fp32"]))
+
+    @abstractmethod
+    def towers(
+        self, folder: Path | None, cache_dir: Path | None, precision: str, any_weights: bool
+    ) -> Towers:
+        """Refuses another checkpoint than the one that the heads fit, unless `any_weights`."""
 
     @abstractmethod
     def heads(self, weights: Path, cache_dir: Path | None, precision: str) -> Mapping[str, Graph]:

@@ -51,8 +51,10 @@ class Inference:
         self._cache = cache
         self._decoding: Counter[Priority] = Counter()
         batch_size = settings.batch_size or engine.batch_size
-        self.window = min(settings.queue_size, 2 * engine.workers * batch_size)
-        queue = partial(Batcher, queue_size=settings.queue_size)
+        # While two batches run on a GPU, two more are decoded.
+        queue_size = settings.queue_size or max(64, 4 * batch_size)
+        self.window = min(queue_size, 2 * engine.workers * batch_size)
+        queue = partial(Batcher, queue_size=queue_size)
         # Few pictures are ever at full size at once, which is what bounds memory.
         self._decoder: Batcher[bytes, Picture] = queue(
             lambda files: [decode(data, engine.picture_side) for data in files],

@@ -56,8 +56,10 @@ def serve(settings: Settings, folder: Path | None, collection: str) -> None:
 
         def load() -> None:
             try:
-                services.set_result(load_services(settings, store))
-                engine = services.result().inference.engine
+                loaded = load_services(settings, store)
+                engine = loaded.inference.engine
+                engine.use_all_cores_when_alone()
+                services.set_result(loaded)
                 logger.info("Ready at %s, on %s in %s", url, engine.device, engine.precision)
             except Exception as error:
                 services.set_exception(error)

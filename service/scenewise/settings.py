@@ -74,7 +74,9 @@ class Settings:
     allowed_hosts: tuple[str, ...] = _setting((), _list, "host names to answer to when no key is set, or *")
 
     batch_size: int | None = _setting(None, _integer(1), "largest batch (default: what suits the device)")
-    queue_size: int = _setting(64, _integer(1), "inputs that may wait, per model and priority")
+    queue_size: int | None = _setting(
+        None, _integer(1), "inputs that may wait, per model and priority (default: 64, or 4 batches if more)"
+    )
     max_body_mb: int = _setting(100, _integer(1), "largest request body")
     log_format: str = _setting("text", _log_format, "text, or json with a line for each request")
 

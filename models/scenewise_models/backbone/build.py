@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from onnx import numpy_helper
 from safetensors import safe_open
 from safetensors.numpy import load_file
 from tqdm import tqdm
@@ -17,6 +16,8 @@ from tqdm import tqdm
 from scenewise_models.backbone.quantize import quantize
 from scenewise_models.backbone.shipped import PICTURE_GRAPH, SHIPPED, STATISTICS, TEXT_GRAPH, TOKEN_TABLE
 from scenewise_models.backbone.source import TOKENIZER_FILE, WEIGHTS_FILE
+from scenewise_models.inference.filling import fill, wanted_weights
+from scenewise_models.inference.half import all_in_half
 
 TOKEN_TABLE_NAME = "text_model.embeddings.token_embedding.weight"
 ROWS_AT_A_TIME = 16_384
@@ -41,17 +42,12 @@ def build(source: Path, form: Path, precision: str) -> None:
 
 def filled(name: str, source: Path, precision: str) -> onnx.ModelProto:
     model = onnx.load(SHIPPED / name)
-    ports = [port for port in model.graph.input if "." in port.name]
     with safe_open(source / WEIGHTS_FILE, "numpy") as file:
-        weights = {port.name: file.get_tensor(port.name) for port in ports}
-    for port in ports:
-        model.graph.input.remove(port)
+        weights = {name: file.get_tensor(name) for name in wanted_weights(model)}
     if precision == "int8":
         quantize(model, weights, load_file(SHIPPED / STATISTICS))
-    used = {name for node in model.graph.node for name in node.input}
-    for key in sorted(used & set(weights)):
-        model.graph.initializer.append(numpy_helper.from_array(weights.pop(key), key))
-    return model
+    fill(model, weights)
+    return all_in_half(model) if precision == "fp16" else model
 
 
 def _write_token_table(source: Path, path: Path) -> None:

@@ -45,7 +45,7 @@ class CachedBackbone:
 
         def encode() -> tuple[NDArray, ...]:
             states, lengths, pooled = self._backbone.texts([text])
-            return on_host(states)[:, : lengths[0]], lengths, pooled
+            return states[:, : lengths[0]], lengths, pooled
 
         return _kept(self.folder, "text", text.encode(), encode)
 

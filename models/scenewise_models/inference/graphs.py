@@ -20,7 +20,7 @@ GRAPHS = (
     *STEPS,
 )
 RESIDENT = frozenset(
-    ["tokens", "states", "patches", "features", "values", "keys", "padding", "summary", "state", "next_state"]
+    ["tokens", "patches", "features", "values", "keys", "padding", "summary", "state", "next_state"]
 )
 """The outputs that only other graphs read, which therefore stay on a GPU. All others are NumPy arrays."""
 

@@ -11,8 +11,11 @@ _PRODUCTS = ("MatMul", "Gemm", "Conv", "GRU")
 def all_in_half(model: ModelProto) -> ModelProto:
     """For the large pretrained networks, as `torch.nn.Module.half` does."""
     from onnxruntime.transformers.float16 import convert_float_to_float16
+    from onnxruntime.transformers.onnx_model import OnnxModel
 
-    return convert_float_to_float16(model, keep_io_types=True, op_block_list=[], disable_shape_infer=True)
+    half = convert_float_to_float16(model, keep_io_types=True, op_block_list=[], disable_shape_infer=True)
+    OnnxModel.graph_topological_sort(half.graph)  # The inputs' casts were added last.
+    return half
 
 
 def products_in_half(model: ModelProto) -> ModelProto:
