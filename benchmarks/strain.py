@@ -4,7 +4,6 @@ import signal
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from itertools import cycle
 from statistics import linear_regression, mean, median
 
@@ -12,7 +11,7 @@ from benchmarks.backing import running_redis
 from benchmarks.bench import Bench
 from benchmarks.servers import MOST_CLIENTS, Refused, Scenewise
 from benchmarks.table import Line
-from benchmarks.timing import latencies, peak_megabytes, rate
+from benchmarks.timing import latencies, rate
 
 OVERLOAD, OVERLOAD_SECONDS, SETTLING_SECONDS = 10, 20, 3
 SOAK, SOAK_PARTS, RUSH_CLIENTS = 10_000, 5, 48
@@ -37,19 +36,22 @@ def overload(bench: Bench) -> Iterator[Line]:
                 raise
             refusals.append(1000 * (time.perf_counter() - start))
 
-    def flood(seconds: float) -> None:
-        start = time.perf_counter()
+    def flood(seconds: float) -> float:
+        """Returns the peak megabytes. `peak_megabytes` walks every process, which would slow the server."""
+        start, resident = time.perf_counter(), []
         for number in range(round(OVERLOAD * peak * seconds)):
             time.sleep(max(0, start + number / (OVERLOAD * peak) - time.perf_counter()))
             sent.append(clients.submit(add, next(endless)))
+            if number % OVERLOAD == 0:
+                resident.append(ours.process.memory_info().rss)
+        return max(resident) / 1e6
 
     rate(add, photos)
     peak, endless, sent = _steady_rate(served), cycle(photos), []
     with ThreadPoolExecutor(MOST_CLIENTS) as clients:
         flood(SETTLING_SECONDS)
         served.clear()
-        half = partial(flood, max(3, bench.count(OVERLOAD_SECONDS) / 2))
-        early, late = (peak_megabytes(ours.process, half) for _ in range(2))
+        early, late = (flood(max(3, bench.count(OVERLOAD_SECONDS) / 2)) for _ in range(2))
         flooded = _steady_rate(served)
     for request in sent:
         request.result()
