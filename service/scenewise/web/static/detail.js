@@ -14,6 +14,8 @@ import { latestOnly, sleep } from "./tasks.js";
 
 /** Photos that are stepped past sooner cost the server no explanation and no original. */
 const LINGER_MILLISECONDS = 250;
+/** An object is named as the reason only where it scores this much more than the whole photo. */
+const STANDS_OUT = 0.01;
 const dialog = byId("detail");
 const stage = byId("detail-stage");
 const side = byId("detail-side");
@@ -32,7 +34,7 @@ async function show() {
   const signal = restart();
   const { feed, index, query } = opened;
   const { collection } = feed;
-  const { id, exact } = feed.items[index];
+  const { id, exact, score } = feed.items[index];
   byId("detail-title").textContent = fileName(id);
   if (side.contains(document.activeElement)) byId("detail-title").focus();
   byId("detail-previous").setAttribute("aria-disabled", index === 0);
@@ -61,7 +63,7 @@ async function show() {
       query &&
         section(
           "Why it matched",
-          exact ? exactMatch() : closestObjects(figure, collection, photo, query, signal),
+          exact ? exactMatch() : closestObjects(figure, collection, photo, query, score, signal),
         ),
       section("Alt text", captionEditor(collection, photo, signal)),
       sceneLegend(figure, photo),
@@ -87,25 +89,22 @@ function boxesSwitch() {
 const exactMatch = () =>
   el("p", { class: "why" }, "Its name, metadata or edited alt text holds all of your words.");
 
-function closestObjects(figure, collection, { id, objects }, query, signal) {
+function closestObjects(figure, collection, { id, objects }, query, wholeScore, signal) {
   const answer = el("div", { class: "why" });
 
   async function ask() {
     fill(answer, loading("Comparing its parts with your words…"));
     await sleep(LINGER_MILLISECONDS, signal);
     const regions = await api.explain(collection, id, query, signal);
-    if (!regions.length) return fill(answer, el("p", { class: "muted" }, "The photo matched as a whole."));
     const chips = regions.map(({ label, box, score }) => {
       const index = objects.findIndex((one) => one.label === label && String(one.box) === String(box));
       return index >= 0 && objectChip(figure, objects, index, score.toFixed(2));
     });
-    const lead = [
-      "Of its objects, the ",
-      el("b", {}, regions[0].label),
-      " is closest to “",
-      el("bdi", {}, query),
-      "”.",
-    ];
+    const [best] = regions;
+    const lead =
+      best?.score > wholeScore + STANDS_OUT
+        ? ["Of its objects, the ", el("b", {}, best.label), " is closest to “", el("bdi", {}, query), "”."]
+        : `The photo matched as a whole, at ${wholeScore.toFixed(2)}.${best ? " Each object alone:" : ""}`;
     fill(answer, el("p", {}, lead), el("div", { class: "row" }, chips));
   }
 

@@ -5,7 +5,7 @@ import { colourOf } from "./figure.js";
 import { percent } from "./format.js";
 
 const MOST_RELATIONS = 10;
-const HINT = "Point at a word to see where the model looked.";
+const HINT = "Point at or tap a word to see where the model looked.";
 
 /** A button that calls `point(true)` while it is pointed at, and `point(false)` afterwards. */
 function pointer(content, className, point) {

@@ -49,7 +49,7 @@ function chip([text, ...names]) {
 /** Only what a tile needs is held, since a grid may come to hold a whole collection. */
 function keep(photo) {
   learnFrom(photo);
-  return { id: photo.id, caption: photo.caption, exact: photo.exact };
+  return { id: photo.id, caption: photo.caption, exact: photo.exact, score: photo.score };
 }
 
 function feedFor(collection, params, signal) {
