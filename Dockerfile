@@ -6,6 +6,7 @@ ENV PATH=/venv/bin:$PATH \
     SCENEWISE_DATA_DIR=/data \
     SCENEWISE_CACHE_DIR=/models \
     SCENEWISE_LOG_FORMAT=json
+VOLUME /data
 EXPOSE 8000
 HEALTHCHECK --interval=10s --start-period=60s \
     CMD ["python", "-c", "import urllib.request; urllib.request.urlopen('http://127.0.0.1:8000/readyz', timeout=5)"]
@@ -13,11 +14,12 @@ ENTRYPOINT ["scenewise"]
 CMD ["serve"]
 
 FROM base AS gpu
-RUN --mount=target=/src python -m venv /venv \
-    && pip install --no-cache-dir "/src[gpu]" "onnxruntime-gpu[cuda,cudnn]"
+RUN --mount=target=/src python -m venv /venv && pip install --no-cache-dir "/src[gpu]"
 USER 10001
-# CUDA runs the fp32 form, and a build has no GPU to ask.
-RUN HF_HOME=/tmp/hub scenewise prepare --device cpu --precision fp32 && rm -r /tmp/hub
+# A build has no GPU to ask. CUDA runs the fp16 form, and falls back to fp32.
+RUN HF_HOME=/tmp/hub scenewise prepare --device cpu --precision fp16 \
+    && HF_HOME=/tmp/hub scenewise prepare --device cpu --precision fp32 \
+    && rm -r /tmp/hub
 ENV HF_HUB_OFFLINE=1 SCENEWISE_DEVICE=cuda
 
 FROM base AS cpu
