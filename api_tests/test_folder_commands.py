@@ -114,6 +114,15 @@ def test_ctrl_c_ends_quietly_and_the_next_run_goes_on(tmp_path, server, unseen):
     assert int(unchanged) > 0 and int(added) + int(unchanged) == 24
 
 
+def test_ctrl_c_does_not_wait_for_the_models_to_load(folder, tmp_path):
+    command = [sys.executable, "-m", "scenewise", "index", folder, "--data-dir", tmp_path / "data"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, preexec_fn=heed_ctrl_c) as loading:
+        while loading.poll() is None and not (tmp_path / "data").exists():
+            time.sleep(0.01)
+        loading.send_signal(signal.SIGINT)
+        assert not loading.stderr.read() and loading.wait() == -signal.SIGINT
+
+
 def test_errors_are_one_line_with_the_remedy(remote, tmp_path):
     assert remote("search", "a dog").stderr.endswith("Run: scenewise index FOLDER\n")
     for url in ("photos", "http://127.0.0.1:port"):

@@ -1,6 +1,7 @@
 """A small client of the HTTP API."""
 
 import asyncio
+import signal
 from collections.abc import AsyncIterator
 from concurrent.futures import Future
 from contextlib import asynccontextmanager, closing
@@ -71,10 +72,13 @@ async def connect(settings: Settings, url: str | None, key: str | None) -> Async
             yield Client(http)
         return
 
+    # While the loading blocks it, asyncio would only note a Ctrl-C, and a download would go on.
+    interrupt = signal.signal(signal.SIGINT, signal.SIG_DFL)
     from scenewise.server import load_services, open_database
     from scenewise.storage.store import Store
 
     with closing(open_database(settings, exclusive=False)) as database:
         services: Future[Services] = Future()
         services.set_result(load_services(settings, Store(database)))
+        signal.signal(signal.SIGINT, interrupt)
         yield Client.inside(settings, services)
