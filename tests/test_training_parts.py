@@ -17,6 +17,7 @@ from scenewise_models.training.cider import Cider
 from scenewise_models.training.detection import assign
 from scenewise_models.training.hallucination import Hallucinations
 from scenewise_models.training.imagination import LinearGaussian
+from scenewise_models.training.keywords import keyword_loss, keywords
 from scenewise_models.training.recipe import Recipe, Schedule
 from scenewise_models.training.relations import relation_examples, relation_loss
 from scenewise_models.training.targets import Objects, pad_words
@@ -95,6 +96,7 @@ def test_an_unlabelled_pair_rules_out_only_what_its_set_labels(tmp_path):
     p = torch.zeros(examples.predicates.shape)
     p[..., 0], p[..., 1 + PREDICATES.index("riding")], p[..., 1 + PREDICATES.index("next to")] = 0.5, 0.2, 0.3
     expected = -(torch.tensor(0.2).log() + 0.3 * torch.tensor(0.5 + 0.3).log()) / 1.3
+    expected -= torch.tensor(0.2 / (0.2 + 0.3)).log()
     assert relation_loss(p.clamp(min=1e-12).log(), examples).item() == pytest.approx(
         expected.item(), abs=1e-5
     )
@@ -158,3 +160,15 @@ def test_the_reward_finds_a_named_thing_that_the_photo_lacks():
     invents = Hallucinations([photo], ["person", "dog", "hot dog", "couch"], vocabulary, CPU)
     found = invents(pad_words([vocabulary.encode(text) for text in said])[None], torch.tensor([0]))
     assert found.tolist() == [[False, True, True, False]]
+
+
+def test_a_keyword_belongs_to_the_photos_that_say_or_show_it():
+    photos = [
+        Photo(1, None, ["A dog on the grass"], [("frisbee", (0, 0, 1, 1))]),
+        Photo(2, None, ["The dog on a sofa"]),
+    ]
+    words, shown = keywords(photos, ["frisbee", "zebra"], 1)
+    assert (words, shown.tolist()) == (["dog", "frisbee", "zebra"], [[1, 1, 0], [1, 0, 0]])
+
+    chances = torch.tensor([[0.5, 0.5], [0.8, 0.2], [0.1, 0.9]])
+    assert keyword_loss(chances.log(), shown.T).item() == pytest.approx(-torch.tensor(0.5 * 0.8).log() / 2)

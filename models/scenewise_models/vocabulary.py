@@ -13,6 +13,7 @@ _FUNCTION_WORDS = (
     "a an the and or but of in on at to with by for from into onto near next is are has have its his their "
     "that while as some very 's"
 )
+FUNCTION_WORDS = frozenset(_FUNCTION_WORDS.split())
 
 
 def split_words(text: str) -> list[str]:
@@ -23,7 +24,7 @@ class Vocabulary:
     def __init__(self, words: Sequence[str]) -> None:
         self.words = tuple(words)
         self._ids = {word: number for number, word in enumerate(words)}
-        self._function_words = {self._ids[word] for word in _FUNCTION_WORDS.split() if word in self._ids}
+        self._function_words = {self._ids[word] for word in FUNCTION_WORDS if word in self._ids}
 
     @classmethod
     def from_captions(cls, captions: Iterable[str], min_count: int) -> "Vocabulary":

@@ -30,16 +30,26 @@ def _table(metric: str, rows: Mapping[str, Tensor]) -> Iterator[str]:
         yield f"| {name} | {_interval(scores)} | {'' if scores is base else _interval(scores - base, '+')} |"
 
 
+def _plot(scores: Mapping[float, Tensor]) -> Iterator[str]:
+    """In Mermaid, which Markdown viewers draw."""
+    yield "\n```mermaid\nxychart-beta"
+    yield f'  x-axis "alpha, from spatial to semantic" {list(scores)}\n  y-axis "CIDEr-D"'
+    yield f"  line {[round(float(one.mean()), 1) for one in scores.values()]}\n```"
+
+
 def caption_ablations(run: Run, photos: list[Photo]) -> str:
-    """After cross-entropy training only."""
+    """After cross-entropy training only, and without grounding."""
     judge = run.judge(photos)
     models = {kind: run.captioner(kind, tuned=False) for kind in ("no-graph", *GRAPHS_OF_KIND)}
     rows = {kind: judge.scores(judge.search([model])) for kind, model in models.items()}
-    for alpha in (0.1, 0.3, 0.5, 0.7, 0.9):
-        rows[f"late fusion, alpha {alpha}"] = judge.scores(
-            judge.search([models["semantic"], models["spatial"]], alpha)
-        )
-    return "\n".join(_table("CIDEr-D", rows))
+    branches = models["semantic"], models["spatial"]
+    fused = {alpha: judge.scores(judge.search(branches, alpha)) for alpha in (0.1, 0.3, 0.5, 0.7, 0.9)}
+    # Any two models do better together. This tells a second graph's gain from a second model's.
+    control = judge.scores(judge.search([models["no-graph"], models["spatial"]]))
+    rows |= {"late fusion": fused[0.5], "late fusion of no-graph and spatial": control}
+    return "\n".join(
+        [*_table("CIDEr-D", rows), *_plot({0.0: rows["spatial"], **fused, 1.0: rows["semantic"]})]
+    )
 
 
 def search_ablations(run: Run, photos: list[Photo]) -> str:

@@ -19,10 +19,11 @@ from scenewise_models.training.caption_judge import CaptionJudge, best_of
 from scenewise_models.training.captions import train_captioner, tune_captioner
 from scenewise_models.training.corpus import photos_key
 from scenewise_models.training.features import CpuBackbone, GpuBackbone, on_device
+from scenewise_models.training.keywords import keywords
 from scenewise_models.training.pairs import PairSampler
 from scenewise_models.training.recipe import CaptionRecipe, SearchRecipe, TuningRecipe
 from scenewise_models.training.scenes import SceneReader, Scenes
-from scenewise_models.training.search import Gallery, Texts, Vsrn, fit_search, merit
+from scenewise_models.training.search import Gallery, Keywords, Texts, Vsrn, fit_search, merit
 from scenewise_models.training.targets import Captions
 from scenewise_models.training.workspace import Stage
 from scenewise_models.vocabulary import UNKNOWN, Vocabulary
@@ -31,6 +32,7 @@ LEAST_PHOTOS = 16
 _HELD_OUT_EVERY, _MOST_HELD_OUT = 8, 500
 _NEW_WORD_COUNT, _STEPS_FOR_A_NEW_WORD = 2, 80
 _PASSES, _BATCH = 4, 64
+_MOST_KEYWORDS = 300
 
 
 class Scores(NamedTuple):
@@ -77,7 +79,7 @@ class Finetuning:
 
         self._val, train = self._read(self.held_out), self._read(training)
         self._pairs = PairSampler(train.gallery.scenes, len(training), None, train.captions)
-        self._texts = train.gallery.texts
+        self._training, self._texts = training, train.gallery.texts
         self._stage = self._stage.then("adapt", photos_key(training))
         # References are scored with every one of their words, also those that the model cannot say.
         everything = Vocabulary.from_captions(captions_of(self.held_out), 1)
@@ -155,9 +157,12 @@ class Finetuning:
         recipe = SearchRecipe(
             max(5, _PASSES * len(self._pairs.captions.owner) // batch), batch, 2e-4, muon=False
         )
+        words, shown = keywords(self._training, [], min(_MOST_KEYWORDS, len(self._training)))
+        read = Texts(**on_device(self._backbone.texts(words, stage.then("texts")), self._device))
+        inputs = self._pairs, self._texts, Keywords(read, shown.to(self._device)), len(self._vocabulary)
         after = stage.network(
             lambda: copy.deepcopy(before),
-            lambda vsrn: fit_search(vsrn, self._pairs, self._texts, len(self._vocabulary), recipe, stage),
+            lambda vsrn: fit_search(vsrn, *inputs, recipe, stage),
             self._device,
         )
         pictures, texts = self._vectors(after)

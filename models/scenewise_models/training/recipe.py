@@ -47,12 +47,14 @@ class SearchTexts:
     per_photo: int = 1
     photoless: int = 4000
     """These are for the hubness correction."""
+    keywords: int = 700
 
 
 @dataclass(frozen=True)
 class SearchRecipe(Schedule):
     triplet: float = 1.0
     contrastive: float = 1.0
+    keywords: float = 1.0
     generation: float = 0.1
     anchor: float = 1.0
     """The weight of the pull towards the backbone's own vectors."""
@@ -63,7 +65,7 @@ class Recipe:
     seed: int = 0
     presence: Schedule = Schedule(steps=400, batch=512, rate=3e-3, decay=1.0, muon=False)
     detector: Schedule = Schedule(steps=4000, batch=16, rate=4e-3)
-    relations: Schedule = Schedule(steps=600, batch=128, rate=8e-3)
+    relations: Schedule = Schedule(steps=1200, batch=128, rate=8e-3, decay=0.3)
     scenes: SceneRecipe = SceneRecipe()
     captions: CaptionRecipe = CaptionRecipe(steps=1600, batch=192, rate=6e-3)
     tuning: TuningRecipe = TuningRecipe(steps=300, batch=48, rate=3e-4, decay=0.0, muon=False)

@@ -35,6 +35,8 @@ _LABELLED_FROM = 0.001
 """A set labels a predicate if it makes up this share of its triples."""
 _HELD_OUT_EVERY = 10
 _ACTION_SHARE, _SEEN_DOING = 0.75, 3
+_MOST_DRAWS = 6
+"""A scene is drawn once for each related pair, up to this."""
 _OBJECTS = 9
 """A scene is cut to this many, since its cost grows with their square."""
 
@@ -116,7 +118,10 @@ def relation_loss(log_p: Tensor, examples: Examples) -> Tensor:
     unlabelled = -log_p.masked_fill(examples.ruled_out[:, None, None], -1e4).logsumexp(-1)
     # Unlabelled pairs are many, and some are related all the same.
     weight = examples.judged * torch.where(count > 0, 1.0, 0.3)
-    return (torch.where(count > 0, labelled, unlabelled) * weight).sum() / weight.sum().clamp(min=1)
+    whether = (torch.where(count > 0, labelled, unlabelled) * weight).sum() / weight.sum().clamp(min=1)
+    # Given that a pair is related. Without this term, the many unrelated pairs take most of the learning.
+    which, related = labelled + log_p[..., 1:].logsumexp(-1), examples.judged & (count > 0)
+    return whether + (which * related).sum() / related.sum().clamp(min=1)
 
 
 def train_relations(
@@ -135,7 +140,8 @@ def train_relations(
     )
     order = torch.randperm(len(examples.photo), device=device)
     held_out, kept = order.tensor_split([len(order) // _HELD_OUT_EVERY + 1])
-    deck = Deck(kept, schedule.batch, stage)
+    draws = examples.predicates[kept].any(-1).sum((1, 2)).clamp(1, _MOST_DRAWS)
+    deck = Deck(kept.repeat_interleave(draws), schedule.batch, stage)
 
     def answers(rows: Tensor, boxes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Logits without photos; which rows have one; and those rows' logits with it."""

@@ -29,10 +29,11 @@ from scenewise_models.training.grounds import fill_grounding
 from scenewise_models.training.hallucination import Hallucinations
 from scenewise_models.training.hubs import fit_hubness
 from scenewise_models.training.imagination import Imagination
+from scenewise_models.training.keywords import keywords
 from scenewise_models.training.pairs import PairSampler, Photoless
 from scenewise_models.training.perception import Perception
 from scenewise_models.training.recipe import SearchRecipe
-from scenewise_models.training.search import Gallery, Texts, Vsrn, train_search
+from scenewise_models.training.search import Gallery, Keywords, Texts, Vsrn, train_search
 from scenewise_models.training.targets import Captions
 from scenewise_models.training.workspace import Stage
 from scenewise_models.vocabulary import Vocabulary
@@ -72,13 +73,18 @@ class Run:
         return Texts(**on_device(self._perception.texts(list(texts)), self.device))
 
     @cached_property
-    def _search_data(self) -> tuple[PairSampler, Texts]:
-        """The pairs whose captions the backbone has read."""
+    def _search_data(self) -> tuple[PairSampler, Texts, Keywords]:
+        """The pairs whose captions the backbone has read, those captions, and the one-word queries."""
         chosen = self.recipe.texts
         photos = self.corpus.train + self.corpus.photoless[: chosen.photoless]
         photos = [replace(photo, captions=photo.captions[: chosen.per_photo]) for photo in photos]
         captions = Captions.of(photos, self.vocabulary, self.device)
-        return replace(self.pairs, captions=captions), self._texts(photos)
+        words, shown = keywords(self.corpus.train, self.corpus.classes, chosen.keywords)
+        return (
+            replace(self.pairs, captions=captions),
+            self._texts(photos),
+            Keywords(self._read(words), shown.to(self.device)),
+        )
 
     def gallery(self, photos: list[Photo]) -> Gallery:
         owner = Captions.of(photos, self.vocabulary, self.device).owner

@@ -1,7 +1,8 @@
 """Training VSRN (Li et al. 2019, section 3.4): L = hardest-negative triplet loss + generation loss.
 
-Two terms are added. A contrastive loss uses every negative in the batch, and an anchor keeps each
-vector near the backbone's own, which knows far more than the training captions do.
+Three terms are added. A contrastive loss uses every negative in the batch, a second one does so for
+one-word queries, and an anchor keeps each vector near the backbone's own, which knows far more than the
+training captions do.
 """
 
 import logging
@@ -15,6 +16,7 @@ from torch import Tensor, nn
 
 from scenewise_models.networks.decoder import Decoder
 from scenewise_models.networks.vsrn import WIDTH, PictureEncoder, TextEncoder, hardest_negative_loss
+from scenewise_models.training.keywords import keyword_loss
 from scenewise_models.training.loop import fit
 from scenewise_models.training.pairs import PairSampler
 from scenewise_models.training.recipe import SearchRecipe
@@ -34,6 +36,11 @@ class Texts(NamedTuple):
 
     def rows(self, chosen: Tensor | slice) -> "Texts":
         return Texts(self.states[chosen].float(), self.lengths[chosen], self.pooled[chosen].float())
+
+
+class Keywords(NamedTuple):
+    texts: Texts
+    shown: Tensor  # [photos, keywords]
 
 
 class Gallery(NamedTuple):
@@ -87,6 +94,7 @@ def train_search(
     vsrn: Vsrn,
     pairs: PairSampler,
     texts: Texts,
+    keywords: Keywords,
     words: int,
     held_out: Sequence[Gallery],
     recipe: SearchRecipe,
@@ -99,15 +107,23 @@ def train_search(
     vsrn.text.standard.fit(
         read.states[torch.arange(read.states.shape[1]).to(read.lengths) < read.lengths[:, None]]
     )
-    fit_search(vsrn, pairs, texts, words, recipe, stage)
+    fit_search(vsrn, pairs, texts, keywords, words, recipe, stage)
     _choose_strengths(vsrn, held_out)
 
 
 def fit_search(
-    vsrn: Vsrn, pairs: PairSampler, texts: Texts, words: int, recipe: SearchRecipe, stage: Stage
+    vsrn: Vsrn,
+    pairs: PairSampler,
+    texts: Texts,
+    keywords: Keywords,
+    words: int,
+    recipe: SearchRecipe,
+    stage: Stage,
 ) -> None:
     generator = Decoder(words, WIDTH, WIDTH).to(texts.states.device)
     batch = pairs.batches(stage, recipe.batch)
+    short = keywords.texts.rows(slice(None))
+    short = short._replace(states=short.states[:, : int(short.lengths.max())])
 
     def loss(step: int) -> Tensor:
         scenes, caption, photo = batch(step)
@@ -118,6 +134,8 @@ def fit_search(
         total = (
             recipe.triplet * hardest_negative_loss(similarity, matching)
             + recipe.contrastive * _contrastive_loss(similarity, matching)
+            + recipe.keywords
+            * keyword_loss(_SHARPNESS * vsrn.text(*short) @ picture.T, keywords.shown[photo].T)
             + recipe.anchor * moved.mean()
         )
         if recipe.generation:
