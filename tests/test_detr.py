@@ -16,6 +16,7 @@ from scenewise_models.detectors.detr_network import DetrNetwork
 from scenewise_models.detectors.detr_source import DETR, WEIGHTS_FILE
 from scenewise_models.engine import SHIPPED_WEIGHTS, Engine
 from scenewise_models.errors import SetupError
+from scenewise_models.evaluation.encodings import CachedDetector
 from scenewise_models.inference import ids
 from scenewise_models.options import EngineOptions, open_detector, open_runtime
 from scenewise_models.pictures import decode
@@ -98,6 +99,19 @@ def test_the_engine_feeds_its_boxes_to_the_same_heads(giraffe, exact):
     assert engine.caption_id != usual.caption_id
     larger = ids.search_id(SHIPPED_WEIGHTS, detector(detr_size=256).identity)
     assert len({engine.search_id, usual.search_id, larger}) == 3
+
+
+def test_an_evaluation_keeps_each_pictures_detections_for_each_size(images, tmp_path):
+    served = detector()
+    first, second = (CachedDetector(served, tmp_path, "cpu") for _ in range(2))
+    computed = first(images[:1], None, None)
+    (kept,) = first.folder.iterdir()
+    written = kept.stat().st_mtime_ns
+
+    assert np.array_equal(second(images[:1], None, None).boxes, computed.boxes)
+    assert kept.stat().st_mtime_ns == written
+    assert not np.array_equal(second(images[1:], None, None).boxes, computed.boxes)
+    assert CachedDetector(detector(detr_size=256), tmp_path, "cpu").folder != first.folder
 
 
 def test_a_first_build_needs_no_torch_and_a_restart_no_download(tmp_path):

@@ -1,0 +1,1 @@
+"""Checks a GPU machine: its results against the CPU's, then its speed."""

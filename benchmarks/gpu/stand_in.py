@@ -1,0 +1,30 @@
+"""A backbone of the real one's shape with seeded random weights, for a machine that is offline."""
+
+from collections.abc import Sequence
+from itertools import chain
+from pathlib import Path
+
+import tokenizers
+import torch
+import transformers
+
+from scenewise_models.backbone.source import TOKENIZER_FILE
+
+
+def write_backbone(folder: Path, captions: Sequence[Sequence[str]]) -> Path:
+    """Its tokenizer knows only the words of `captions`: the token table's size costs no time."""
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.WordLevel(unk_token="<unk>"))
+    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
+    tokenizer.post_processor = tokenizers.processors.TemplateProcessing(
+        "$A <eos>", special_tokens=[("<eos>", 1)]
+    )
+    trainer = tokenizers.trainers.WordLevelTrainer(
+        special_tokens=["<pad>", "<eos>", "<unk>"], show_progress=False
+    )
+    tokenizer.train_from_iterator(map(str.lower, chain.from_iterable(captions)), trainer)
+
+    torch.manual_seed(0)
+    config = transformers.SiglipConfig(text_config={"vocab_size": tokenizer.get_vocab_size()})
+    transformers.SiglipModel(config).save_pretrained(folder)
+    tokenizer.save(str(folder / TOKENIZER_FILE))
+    return folder
