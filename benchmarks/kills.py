@@ -17,7 +17,7 @@ from benchmarks.servers import Scenewise
 from benchmarks.table import Line
 from benchmarks.timing import CLIENTS
 
-KILLS, LATEST_SECONDS = 20, 0.5
+KILLS, MOST_ADDS, ADD_SECONDS = 20, 40, 0.02
 ADDED = "/v1/collections/added"
 Photo = dict[str, Any]
 
@@ -29,15 +29,16 @@ def kills(bench: Bench) -> Iterator[Line]:
         folder, lives = bench.folder(), []
         for picture in pictures:
             with Scenewise(folder, cache_mb=32, database_url=url) as server:
-                lives.append(_add_until_killed(server, picture, moments.uniform(0, LATEST_SECONDS)))
+                lives.append(_add_until_killed(server, picture, moments))
         with Scenewise(folder, database_url=url) as server:
             lost = sum(_lost(server, *life) for life in zip(pictures, lives, strict=True))
         yield Line(f"{name}: photos acknowledged before {len(lives)} kills", "", sum(map(len, lives)))
         yield Line(f"{name}: lost, changed or not found by search", "", lost)
 
 
-def _add_until_killed(server: Scenewise, picture: bytes, seconds: float) -> list[Photo]:
-    acknowledged = [server.add(picture)]
+def _add_until_killed(server: Scenewise, picture: bytes, moments: random.Random) -> list[Photo]:
+    """The kill comes after a random count of adds, which a slow machine reaches too, and a random wait."""
+    acknowledged, enough = [server.add(picture)], moments.randint(2, MOST_ADDS)
 
     def keep_adding() -> None:
         with suppress(urllib3.exceptions.HTTPError):
@@ -46,7 +47,9 @@ def _add_until_killed(server: Scenewise, picture: bytes, seconds: float) -> list
 
     with ThreadPoolExecutor(CLIENTS) as pool:
         clients = [pool.submit(keep_adding) for _ in range(CLIENTS)]
-        time.sleep(seconds)
+        while len(acknowledged) < enough and not any(client.done() for client in clients):
+            time.sleep(0.005)
+        time.sleep(moments.uniform(0, ADD_SECONDS))
         server.process.kill()
     for client in clients:
         client.result()
