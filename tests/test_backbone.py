@@ -91,7 +91,7 @@ def test_fp32_gives_what_torch_gives(whole_batches, pixels, exact_pictures, exac
     monkeypatch.setattr(Runtime, "on_gpu", whole_batches)
     backbone = Backbone(None, None, "fp32", Runtime("cpu"))
     read = backbone.texts(TEXTS)
-    served = (*map(on_host, backbone.pictures(pixels)), read.states, read.pooled)
+    served = (*map(on_host, backbone.pictures(pixels)), read.embeddings, read.pooled)
     for found, expected in zip(served, (*exact_pictures, *exact_texts), strict=True):
         assert found.dtype == np.float32
         assert cosine(found, expected).min() > 0.9999
@@ -104,7 +104,7 @@ def test_int8_stays_close_to_torch(int8, pixels, exact_pictures, exact_texts):
     by_depth = cosine(seen.tokens.reshape(-1, 3, 768), exact_pictures[0].reshape(-1, 3, 768)).mean(0)
     assert (by_depth > [0.995, 0.99, 0.92]).all()
     assert cosine(read.pooled, exact_texts[1]).min() > 0.995
-    assert cosine(read.states, exact_texts[0])[np.arange(64) < read.lengths[:, None]].mean() > 0.99
+    assert cosine(read.embeddings, exact_texts[0])[np.arange(64) < read.lengths[:, None]].mean() > 0.99
 
 
 def test_neither_batch_mates_nor_other_threads_change_a_result(int8, pixels):

@@ -56,9 +56,9 @@ def test_text_grus_read_both_ways_and_stop_at_the_last_real_token():
     seen = []
     encoder.residual.reasoned.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))
 
-    states = torch.zeros(2, 3, 768)
-    states[:, :, 0] = tensor([atanh(0.8), atanh(0.2), 5])
-    encoder(states, tensor([2, 1]), torch.ones(2, 768))
+    embeddings = torch.zeros(2, 3, 768)
+    embeddings[:, :, 0] = tensor([atanh(0.8), atanh(0.2), 5])
+    encoder(embeddings, tensor([2, 1]), torch.ones(2, 768))
     # Forwards 0.4 then 0.3, backwards 0.1 then 0.45; the one-token text stops at 0.4 both ways.
     assert_close(seen[0][:, [0, width]], tensor([[0.3, 0.45], [0.4, 0.4]]))
 

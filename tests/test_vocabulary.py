@@ -2,7 +2,9 @@ import pytest
 
 from scenewise_models.vocabulary import END, START, UNKNOWN, Vocabulary, split_words
 
-WORDS = Vocabulary.from_captions(["a dog's bed and the sink next to cat on table with in"], min_count=1)
+WORDS = Vocabulary.from_captions(
+    ["a dog's bed and the sink next to cat on table with in black white"], min_count=1
+)
 
 
 def may_follow(said, word, words_left=10):
@@ -31,7 +33,15 @@ def test_special_tokens_are_never_said():
 
 @pytest.mark.parametrize(
     ("said", "may_end"),
-    [("", False), ("a dog on", False), ("a dog on a", False), ("a dog's", False), ("a dog on a bed", True)],
+    [
+        ("", False),
+        ("a dog on", False),
+        ("a dog on a", False),
+        ("a dog's", False),
+        ("a dog on a bed", True),
+        ("a dog on a black and white", False),
+        ("a dog in black and white", True),
+    ],
 )
 def test_a_caption_cannot_end_mid_phrase(said, may_end):
     assert may_follow(said, None) is may_end
@@ -47,7 +57,8 @@ def test_the_last_place_is_kept_for_a_word_that_can_end_the_caption():
     [
         ("a dog", "dog", False),
         ("a sink and a", "sink", False),
-        ("a sink and the", "sink", True),
+        ("a sink and the", "sink", False),
+        ("a dog bed on the", "dog", True),
         ("a cat on a bed on", "a", True),
         ("a cat next to a dog next to", "a", False),
     ],

@@ -25,7 +25,7 @@ _VARYING_AXES = {
     **{name: {1: "regions"} for name in Regions._fields},
     **{name: {2: "regions"} for name in ("values", "keys", "padding")},
     "edges": {1: "regions", 2: "regions"},
-    "states": {1: "tokens"},
+    "embeddings": {1: "tokens"},
 }
 """Of each input, beside the batch's."""
 
@@ -37,7 +37,7 @@ def export(folder: Path) -> None:
     examples = {
         "tokens": torch.ones(3, GRID * GRID, TOKEN_WIDTH),
         "pooled": torch.ones(3, BACKBONE_WIDTH),
-        "states": torch.ones(3, 5, BACKBONE_WIDTH),
+        "embeddings": torch.ones(3, 5, BACKBONE_WIDTH),
         "lengths": torch.tensor([5, 2, 3]),
         "likelihoods": torch.ones(3, 2),
         "edges": torch.zeros(3, REGIONS, REGIONS, dtype=torch.int64),

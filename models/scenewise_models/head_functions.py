@@ -46,7 +46,7 @@ def head_functions(heads: Heads) -> dict[str, Function]:
             ["vectors"],
         ),
         "search_text": Function(
-            lambda *inputs: [heads.search_text(*inputs)], ["states", "lengths", "pooled"], ["vectors"]
+            lambda *inputs: [heads.search_text(*inputs)], ["embeddings", "lengths", "pooled"], ["vectors"]
         ),
         "grounding": Function(heads.grounding, ["pooled", "scores", "labels"], WordScores._fields),
         "confidence": Function(

@@ -14,6 +14,8 @@ _FUNCTION_WORDS = (
     "that while as some very 's"
 )
 FUNCTION_WORDS = frozenset(_FUNCTION_WORDS.split())
+_COLOURS = "black blue brown gray green grey pink purple red white yellow and"
+"""Not orange, which is a noun too."""
 
 
 def split_words(text: str) -> list[str]:
@@ -25,6 +27,7 @@ class Vocabulary:
         self.words = tuple(words)
         self._ids = {word: number for number, word in enumerate(words)}
         self._function_words = {self._ids[word] for word in FUNCTION_WORDS if word in self._ids}
+        self._colours = {self._ids[word] for word in _COLOURS.split() if word in self._ids}
 
     @classmethod
     def from_captions(cls, captions: Iterable[str], min_count: int) -> "Vocabulary":
@@ -48,11 +51,15 @@ class Vocabulary:
     def forbidden(self, said: Sequence[int], words_left: int) -> list[int]:
         """The words that would make `said` stop mid-phrase, repeat a phrase or hold a special token."""
         banned = [START, UNKNOWN, *said[-1:]]
-        if not said or said[-1] in self._function_words:
+        before_colours = next((word for word in reversed(said) if word not in self._colours), None)
+        if not said or said[-1] in self._function_words or before_colours == self._ids.get("a", END):
             banned.append(END)
         if words_left == 1:
-            banned.extend(self._function_words)
+            banned.extend(self._function_words | self._colours)
         for place in range(1, len(said)):
+            if said[place] in self._function_words and said[place - 1] not in self._function_words:
+                # It ended a phrase: no "a bench on a park bench", but "a tennis racket on a tennis court".
+                banned.append(said[place - 1])
             if said[place - 1] == said[-1]:
                 # "on a" may come twice; "a sink" and "next to a" may not.
                 third_in_a_row = place > 1 and said[place - 2] == said[-2]

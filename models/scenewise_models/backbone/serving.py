@@ -38,10 +38,10 @@ class PictureFeatures(NamedTuple):
 
 
 class TextFeatures(NamedTuple):
-    states: NDArray[np.float32]
+    embeddings: NDArray[np.float32]
     """[B, 64, 768]: rows of the token table. The tower's own states at these positions barely vary."""
     lengths: NDArray[np.int64]
-    """[B]: how many states are real tokens', the end token included."""
+    """[B]: how many rows are real tokens', the end token included."""
     pooled: NDArray[np.float32]
     """[B, 768], not normalised."""
 

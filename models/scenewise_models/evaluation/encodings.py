@@ -41,11 +41,11 @@ class CachedBackbone:
         return _kept(self.folder, "picture", pixels.tobytes(), lambda: self._backbone.pictures(pixels[None]))
 
     def text(self, text: str) -> tuple[NDArray, ...]:
-        """The real tokens' states, their count and the pooled vector, as a batch of one."""
+        """The real tokens' embeddings, their count and the pooled vector, as a batch of one."""
 
         def encode() -> tuple[NDArray, ...]:
-            states, lengths, pooled = self._backbone.texts([text])
-            return states[:, : lengths[0]], lengths, pooled
+            embeddings, lengths, pooled = self._backbone.texts([text])
+            return embeddings[:, : lengths[0]], lengths, pooled
 
         return _kept(self.folder, "text", text.encode(), encode)
 

@@ -56,8 +56,8 @@ def run_models(
         return scene, found.objects(0, found.scores[0] > 0, _FRACTIONS), pooled
 
     def read(text: str) -> tuple[NDArray, NDArray]:
-        states, lengths, pooled = backbone.text(text)
-        return heads.text_vectors(states, lengths, pooled), pooled
+        embeddings, lengths, pooled = backbone.text(text)
+        return heads.text_vectors(embeddings, lengths, pooled), pooled
 
     groups = captions_of(split.photos), heads.manifest.classes, [query.text for query in split.queries]
     progress = {"max_workers": workers, "mininterval": 2}

@@ -105,9 +105,9 @@ class ServedHeads:
             "probabilities"
         ][0]
 
-    def text_vectors(self, states: Floats, lengths: NDArray[np.int64], pooled: Floats) -> Floats:
-        real = states[:, : lengths.max()]
-        return self._graphs["search_text"](states=real, lengths=lengths, pooled=pooled)["vectors"]
+    def text_vectors(self, embeddings: Floats, lengths: NDArray[np.int64], pooled: Floats) -> Floats:
+        real = embeddings[:, : lengths.max()]
+        return self._graphs["search_text"](embeddings=real, lengths=lengths, pooled=pooled)["vectors"]
 
     def _trained_labels(self, regions: Detections) -> NDArray[np.int64]:
         """By name. A name that the heads never learnt reads as the whole picture's, which names nothing."""

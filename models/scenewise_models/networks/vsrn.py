@@ -84,14 +84,14 @@ class TextEncoder(nn.Module):
         self.backwards = nn.GRU(WIDTH, WIDTH, batch_first=True)
         self.residual = Residual(2 * WIDTH)
 
-    def forward(self, states: Tensor, lengths: Tensor, pooled: Tensor) -> Tensor:
-        """states [B, T, BACKBONE_WIDTH], of which the first `lengths` [B] are real -> unit vectors."""
+    def forward(self, embeddings: Tensor, lengths: Tensor, pooled: Tensor) -> Tensor:
+        """embeddings [B, T, BACKBONE_WIDTH], of which the first `lengths` [B] are real -> unit vectors."""
         reasoned = None
         if "gru" in self.parts:
-            tokens = self.embed(self.standard(states))
-            reverse = (lengths[:, None] - 1 - torch.arange(states.shape[1], device=states.device)).clamp(
-                min=0
-            )
+            tokens = self.embed(self.standard(embeddings))
+            reverse = (
+                lengths[:, None] - 1 - torch.arange(embeddings.shape[1], device=embeddings.device)
+            ).clamp(min=0)
             ahead = _last_state(self.forwards, tokens, lengths)
             behind = _last_state(self.backwards, take(tokens, reverse), lengths)
             reasoned = torch.cat([ahead, behind], -1)

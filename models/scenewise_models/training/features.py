@@ -52,9 +52,9 @@ def read_pixels(photos: Sequence[Photo]) -> NDArray[np.uint8]:
         return np.stack(list(pool.map(read, photos)))
 
 
-def _text_arrays(states: Tensor, lengths: NDArray, pooled: Tensor) -> dict[str, NDArray]:
+def _text_arrays(embeddings: Tensor, lengths: NDArray, pooled: Tensor) -> dict[str, NDArray]:
     return {
-        "states": states[:, :_TOKENS_KEPT].half().cpu().numpy(),
+        "embeddings": embeddings[:, :_TOKENS_KEPT].half().cpu().numpy(),
         "lengths": lengths.clip(max=_TOKENS_KEPT),
         "pooled": pooled.half().cpu().numpy(),
     }
@@ -95,8 +95,8 @@ class GpuBackbone:
         def compute(rows: range) -> dict[str, NDArray]:
             _, tower, tokenizer = self._parts
             ids, lengths = tokenizer.encode([texts[n] for n in rows])
-            states, pooled = tower(torch.from_numpy(ids).to(self._device))
-            return _text_arrays(states, lengths, pooled)
+            embeddings, pooled = tower(torch.from_numpy(ids).to(self._device))
+            return _text_arrays(embeddings, lengths, pooled)
 
         return stage.arrays(len(texts), 2048, compute)
 
@@ -137,8 +137,8 @@ class CpuBackbone:
 
     def texts(self, texts: Sequence[str], stage: Stage) -> dict[str, NDArray]:
         def compute(rows: range) -> dict[str, NDArray]:
-            states, lengths, pooled = self._each(self._served.texts, [[texts[n]] for n in rows])
-            return _text_arrays(torch.from_numpy(states), lengths, torch.from_numpy(pooled))
+            embeddings, lengths, pooled = self._each(self._served.texts, [[texts[n]] for n in rows])
+            return _text_arrays(torch.from_numpy(embeddings), lengths, torch.from_numpy(pooled))
 
         return stage.arrays(len(texts), 128, compute)
 

@@ -30,12 +30,12 @@ _STRENGTHS = (0.25, 0.5, 0.75, 1.0)
 
 
 class Texts(NamedTuple):
-    states: Tensor
+    embeddings: Tensor
     lengths: Tensor
     pooled: Tensor
 
     def rows(self, chosen: Tensor | slice) -> "Texts":
-        return Texts(self.states[chosen].float(), self.lengths[chosen], self.pooled[chosen].float())
+        return Texts(self.embeddings[chosen].float(), self.lengths[chosen], self.pooled[chosen].float())
 
 
 class Keywords(NamedTuple):
@@ -105,7 +105,7 @@ def train_search(
     vsrn.picture.residual.standard.fit(sample.scenes.pooled)
     vsrn.text.residual.standard.fit(F.normalize(read.pooled, dim=-1))
     vsrn.text.standard.fit(
-        read.states[torch.arange(read.states.shape[1]).to(read.lengths) < read.lengths[:, None]]
+        read.embeddings[torch.arange(read.embeddings.shape[1]).to(read.lengths) < read.lengths[:, None]]
     )
     fit_search(vsrn, pairs, texts, keywords, words, recipe, stage)
     _choose_strengths(vsrn, held_out)
@@ -120,10 +120,10 @@ def fit_search(
     recipe: SearchRecipe,
     stage: Stage,
 ) -> None:
-    generator = Decoder(words, WIDTH, WIDTH).to(texts.states.device)
+    generator = Decoder(words, WIDTH, WIDTH).to(texts.embeddings.device)
     batch = pairs.batches(stage, recipe.batch)
     short = keywords.texts.rows(slice(None))
-    short = short._replace(states=short.states[:, : int(short.lengths.max())])
+    short = short._replace(embeddings=short.embeddings[:, : int(short.lengths.max())])
 
     def loss(step: int) -> Tensor:
         scenes, caption, photo = batch(step)

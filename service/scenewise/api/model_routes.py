@@ -77,6 +77,7 @@ async def status(inference: ReadyInference, folder: ServedFolder, key: CallersKe
         caption_id=engine.caption_id,
         search_floor=engine.search_floor,
         dimensions=engine.dimensions,
+        pictures_at_once=inference.window,
         folder=progress,
         queues=inference.queue_counts(),
         cache_hits=inference.cache_counts.hits,

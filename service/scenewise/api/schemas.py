@@ -61,6 +61,7 @@ class Status(Reply):
     caption_id: str
     search_floor: float
     dimensions: int = Field(examples=[768])
+    pictures_at_once: int = Field(description="How many to send at a time to keep it busy.", examples=[4])
     folder: FolderProgress | None = Field(description="Of `scenewise serve FOLDER`.")
     queues: dict[str, QueueCounts]
     cache_hits: int

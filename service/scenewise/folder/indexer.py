@@ -19,7 +19,7 @@ from scenewise.settings import MEGABYTE, Settings
 
 logger = logging.getLogger(__name__)
 
-_AT_ONCE = 8
+_LEAST_AT_ONCE = 8
 _LEAST_PAUSE, _PAUSE_PER_SCAN = 3.0, 100
 """Watching is by polling, which also works on network drives, and takes a hundredth of a core."""
 
@@ -73,10 +73,12 @@ class Indexer:
                 self.pending -= 1
                 progress()
 
-        queue = iter(files)
+        if not files:
+            return
+        queue, status = iter(files), await self._client.call("GET", "status")
         try:
             async with asyncio.TaskGroup() as workers:
-                for _ in range(_AT_ONCE):
+                for _ in range(max(_LEAST_AT_ONCE, status["pictures_at_once"])):
                     workers.create_task(work(queue))
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
