@@ -27,7 +27,7 @@ def _pixels(processor: Any, photos: Sequence[bytes], model: Any) -> torch.Tensor
 class SiglipLoop:
     def __init__(self, backbone: Path, device: str = "cpu") -> None:
         pillow_heif.register_heif_opener()
-        self._processor = transformers.SiglipImageProcessorPil.from_pretrained(backbone)
+        self._processor = transformers.SiglipImageProcessorPil(resample=Image.Resampling.BILINEAR)
         self._tokenizer = cache(lambda: transformers.AutoTokenizer.from_pretrained(backbone))
         self._model = _placed(transformers.AutoModel.from_pretrained(backbone), device)
 

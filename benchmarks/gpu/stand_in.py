@@ -7,7 +7,6 @@ from pathlib import Path
 import tokenizers
 import torch
 import transformers
-from PIL.Image import Resampling
 
 from scenewise_models.backbone.source import TOKENIZER_FILE
 
@@ -27,6 +26,5 @@ def write_backbone(folder: Path, captions: Sequence[Sequence[str]]) -> Path:
     torch.manual_seed(0)
     config = transformers.SiglipConfig(text_config={"vocab_size": tokenizer.get_vocab_size()})
     transformers.SiglipModel(config).save_pretrained(folder)
-    transformers.SiglipImageProcessorPil(resample=Resampling.BILINEAR).save_pretrained(folder)
     tokenizer.save(str(folder / TOKENIZER_FILE))
     return folder
