@@ -16,7 +16,7 @@ from scenewise_models.inference.graphs import GRAPHS, STEPS, graph_path
 from scenewise_models.inference.half import products_in_half
 from scenewise_models.inference.ids import fingerprint
 
-_RECIPE = 1
+_RECIPE = 2
 """Raise it when the same weights would now be built differently."""
 
 
@@ -30,8 +30,8 @@ def built_form(weights: Path, cache_dir: Path | None, precision: str) -> Path:
 def _build(weights: Path, form: Path, precision: str) -> None:
     for name in GRAPHS:
         model = filled_graph(weights, name)
-        if precision == "int8" and name in STEPS:
-            _save_in_8_bits(model, graph_path(form, name))
+        if precision == "int8" and name in (*STEPS, "detector"):
+            _save_in_8_bits(model, graph_path(form, name), signed=name == "detector")
         else:
             onnx.save(products_in_half(model) if precision == "fp16" else model, graph_path(form, name))
 
@@ -60,13 +60,24 @@ def filled_graph(weights: Path, name: str) -> onnx.ModelProto:
     return model
 
 
-def _save_in_8_bits(model: onnx.ModelProto, path: Path) -> None:
-    """A decoder step reads all its weights for three rows, so its time is the weights' size.
+def _save_in_8_bits(model: onnx.ModelProto, path: Path, *, signed: bool) -> None:
+    """Signed weights are the faster, and overflow on a CPU without VNNI unless cut to 7 bits.
 
-    Unsigned weights keep all 8 bits: signed ones overflow on a CPU without VNNI unless cut to 7.
+    The detector loses nothing by that. A decoder step, whose time is the weights' size, keeps all 8.
     """
     from onnxruntime.quantization import QuantType, quantize_dynamic
-    from onnxruntime.quantization.quant_utils import add_pre_process_metadata
+    from onnxruntime.quantization.quant_utils import add_pre_process_metadata, optimize_model
 
+    onnx.save(model, path)
+    optimize_model(path, path)  # It folds the weights' transposes, which would hide them.
+    model = onnx.load(path)
     add_pre_process_metadata(model)
-    quantize_dynamic(model, path, ["MatMul"], per_channel=True, weight_type=QuantType.QUInt8)
+    quantize_dynamic(
+        model,
+        path,
+        ["MatMul"],
+        per_channel=True,
+        reduce_range=signed,
+        weight_type=QuantType.QInt8 if signed else QuantType.QUInt8,
+        nodes_to_exclude=[node.name for node in model.graph.node if "/box/" in node.name],
+    )
