@@ -129,7 +129,7 @@ def assert_scenes_match_torch(scenes, heads, manifest, pictures, emptied=()):
             abs=1e-3,
         )
         assert scene.captions[0].text.lower() == words.decode(captions[row][0].words) + "."
-        confidence = heads.confidence(torch.tensor([captions[row][0].likelihoods]), pooled[row, None])
+        confidence = heads.confidence(torch.tensor([captions[row][0].clues]), pooled[row, None])
         assert scene.captions[0].confidence == pytest.approx(confidence.item(), rel=1e-3)
 
 

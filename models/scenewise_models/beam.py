@@ -47,9 +47,9 @@ class Hypothesis:
         return self.log_probability / (len(self.words) + 1) ** power
 
     @property
-    def likelihoods(self) -> tuple[float, float]:
+    def clues(self) -> tuple[float, float, float]:
         """What a caption's confidence is judged from."""
-        return self.per_word(), self.log_probability
+        return self.per_word(), self.log_probability, self.bonus
 
 
 def late_fusion(semantic: Step, spatial: Step, alpha: float) -> Step:

@@ -39,7 +39,7 @@ def export(folder: Path) -> None:
         "pooled": torch.ones(3, BACKBONE_WIDTH),
         "embeddings": torch.ones(3, 5, BACKBONE_WIDTH),
         "lengths": torch.tensor([5, 2, 3]),
-        "likelihoods": torch.ones(3, 2),
+        "clues": torch.ones(3, 3),
         "edges": torch.zeros(3, REGIONS, REGIONS, dtype=torch.int64),
         "words": torch.ones(3, dtype=torch.int64),
     }

@@ -50,7 +50,7 @@ def head_functions(heads: Heads) -> dict[str, Function]:
         ),
         "grounding": Function(heads.grounding, ["pooled", "scores", "labels"], WordScores._fields),
         "confidence": Function(
-            lambda *inputs: [heads.confidence(*inputs)], ["likelihoods", "pooled"], ["confidences"]
+            lambda *inputs: [heads.confidence(*inputs)], ["clues", "pooled"], ["confidences"]
         ),
     }
     for branch in BRANCHES:

@@ -89,7 +89,7 @@ class CaptionWriter:
 
     def _captions(self, candidates: list[list[Hypothesis]], pooled: Floats) -> list[list[Caption]]:
         judged = self._graphs["confidence"](
-            likelihoods=np.array([one.likelihoods for found in candidates for one in found], np.float32),
+            clues=np.array([one.clues for found in candidates for one in found], np.float32),
             pooled=np.repeat(pooled, [len(found) for found in candidates], axis=0),
         )
         confidences = iter(judged["confidences"].tolist())

@@ -1,6 +1,6 @@
 """How likely a caption is to be good.
 
-    confidence = sigmoid(w . [log P per word, log P] + b) * sigmoid(-max_k (g_k . picture + c_k))
+    confidence = sigmoid(w . [log P per word, log P, agreement] + b) * sigmoid(-max_k (g_k . picture + c_k))
 
 The decoders have only seen photos, and describe a logo as fluently as a dog. The second factor is
 therefore near 0 where the backbone finds the picture more like a graphic than real photos are.
@@ -33,10 +33,10 @@ GRAPHICS = (
 class Confidence(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.good = nn.Linear(2, 1)
+        self.good = nn.Linear(3, 1)
         self.graphic = nn.Linear(BACKBONE_WIDTH, len(GRAPHICS))
 
-    def forward(self, likelihoods: Tensor, pooled: Tensor) -> Tensor:
-        """likelihoods [N, 2] of N captions, and their pictures' pooled vectors [N, BACKBONE_WIDTH] -> [N]."""
+    def forward(self, clues: Tensor, pooled: Tensor) -> Tensor:
+        """clues [N, 3] of N captions, and their pictures' pooled vectors [N, BACKBONE_WIDTH] -> [N]."""
         graphic = self.graphic(F.normalize(pooled, dim=-1)).amax(-1)
-        return torch.sigmoid(self.good(likelihoods)[:, 0]) * torch.sigmoid(-graphic)
+        return torch.sigmoid(self.good(clues)[:, 0]) * torch.sigmoid(-graphic)

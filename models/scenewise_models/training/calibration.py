@@ -22,7 +22,7 @@ _STEEPNESS = 4.0
 
 def fit_good(confidence: Confidence, captions: list[Hypothesis], ciders: Tensor) -> None:
     """Logistic regression, with a slight pull towards zero for the sake of very small sets."""
-    likelihoods = torch.tensor([one.likelihoods for one in captions], device=ciders.device)
+    clues = torch.tensor([one.clues for one in captions], device=ciders.device)
     good = (ciders >= GOOD_CIDER).float()
     torch.nn.init.zeros_(confidence.good.weight)
     torch.nn.init.zeros_(confidence.good.bias)
@@ -30,7 +30,7 @@ def fit_good(confidence: Confidence, captions: list[Hypothesis], ciders: Tensor)
 
     def loss() -> Tensor:
         optimiser.zero_grad()
-        value = F.binary_cross_entropy_with_logits(confidence.good(likelihoods)[:, 0], good, reduction="sum")
+        value = F.binary_cross_entropy_with_logits(confidence.good(clues)[:, 0], good, reduction="sum")
         value = value + sum(0.05 * weight.square().sum() for weight in confidence.good.parameters())
         value.backward()
         return value
