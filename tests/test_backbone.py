@@ -165,7 +165,7 @@ from pathlib import Path
 from scenewise_models.backbone.serving import Backbone
 from scenewise_models.runtime import Runtime
 Backbone(Path({str(tmp_path)!r}), None, "auto", Runtime("cpu"))
-assert "torch" not in sys.modules
+assert not {{"torch", "onnx"}} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", program], check=True)
 

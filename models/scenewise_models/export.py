@@ -1,7 +1,7 @@
 """The heads as ONNX graphs without their weights.
 
 A graph takes each weight as an input named `<weights file>.<tensor>`, so the weights are stored
-once, in half precision. `inference.forms` fills them in.
+once, in half precision. `inference.build` fills them in.
 """
 
 from collections.abc import Callable

@@ -6,8 +6,6 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-import onnx.parser
-
 from scenewise_models.backbone import forms as backbone_forms
 from scenewise_models.detectors import detr_form
 from scenewise_models.errors import SetupError
@@ -67,6 +65,8 @@ class Runtime(BaseRuntime):
 
     @cached_property
     def _rows_graph(self) -> BoundGraph:
+        import onnx.parser
+
         return BoundGraph(self.session(onnx.parser.parse_model(ROWS_GRAPH).SerializeToString()), self.device)
 
     def _built_for_cuda(self) -> bool:

@@ -2,12 +2,8 @@
 
 from pathlib import Path
 
-import onnx
-
 from scenewise_models.detectors.detr_source import DETR, GRAPH, SHIPPED, read_weights
 from scenewise_models.form_cache import cached_form
-from scenewise_models.inference.filling import fill
-from scenewise_models.inference.half import all_in_half
 from scenewise_models.inference.ids import fingerprint
 
 
@@ -15,6 +11,11 @@ def built_graph(folder: Path | None, cache_dir: Path | None, precision: str) -> 
     """`precision` is "fp16" or "fp32"."""
 
     def build(form: Path) -> None:
+        import onnx
+
+        from scenewise_models.inference.filling import fill
+        from scenewise_models.inference.half import all_in_half
+
         model = onnx.load(SHIPPED / GRAPH)
         fill(model, read_weights(folder))
         onnx.save(all_in_half(model) if precision == "fp16" else model, form / GRAPH)
