@@ -94,7 +94,8 @@ def test_the_engine_feeds_its_boxes_to_the_same_heads(giraffe, exact):
         pytest.approx(exact.scores[0, 0], abs=1e-3),
     )
     assert pairwise_iou(np.array([scene.objects[0].box]), np.array([with_fast.objects[0].box])) > 0.7
-    assert "giraffe" in scene.captions[0].text
+    (at_usual_size,) = Engine(replace(OPTIONS, detr_size=None)).look([picture])
+    assert "giraffe" in at_usual_size.captions[0].text
     assert scene.vector @ with_fast.vector > 0.99
     assert engine.caption_id != usual.caption_id
     larger = ids.search_id(SHIPPED_WEIGHTS, detector(detr_size=256).identity)

@@ -61,6 +61,8 @@ def random_weights(tmp_path_factory):
             tensor += 0.03 * torch.randn_like(tensor)  # Many start at zero, which would hide a mistake.
         heads.detector.cell_class.bias.fill_(-1.5)
         heads.grounding.masses.abs_()
+        heads.relations.impossible.zero_()[:, 0] = 1
+        heads.relations.none_shift.fill_(-2)
     manifest.save(folder)
     heads.save(folder)
     export(folder)
