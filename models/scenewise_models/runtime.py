@@ -48,8 +48,10 @@ class Runtime(BaseRuntime):
         """A session that several threads may run at once, on one worker's share of the cores or on all."""
         options = self._ort.SessionOptions()
         options.intra_op_num_threads = self.threads if all_cores else self.threads_each
-        # A spinning thread burns CPU when idle, and under load takes a core from another worker.
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        # Spinning between operators spares a lone caller the wait for threads to wake. It would take a core
+        # from another worker under load, and burn CPU once the run has ended.
+        options.add_session_config_entry("session.intra_op.allow_spinning", str(int(all_cores)))
+        options.add_session_config_entry("session.force_spinning_stop", "1")
         options.log_severity_level = 3
         if self.device == "cpu":
             # That fused kernel takes six times as long as the addition and the norm that it replaces.
