@@ -163,6 +163,7 @@ class Infinity(Server):
         try:
             yield
         finally:
+            self.hang_up()  # On waking, it would close them as idle just as they are used again.
             self.process.suspend()
 
 
