@@ -24,6 +24,7 @@ from scenewise_models.manifest import Manifest
 from scenewise_models.networks.decoder import State
 from scenewise_models.networks.heads import Heads
 from scenewise_models.pictures import decode
+from scenewise_models.results import CaptionOptions
 from scenewise_models.runtime import Runtime
 from scenewise_models.semantic_graph import listed_objects, semantic_graph
 from scenewise_models.spatial_graph import spatial_graph
@@ -149,14 +150,21 @@ def test_served_text_vectors_equal_the_torch_networks(weights, serve, encoded):
 
 
 def test_eight_bit_heads_stay_close_to_full_precision(serve, encoded):
-    exact, fast = (serve(SHIPPED_WEIGHTS, form).look(*encoded[0], SIZES) for form in ("fp32", "int8"))
+    """Rounding may reorder captions that nearly tie, so confidences are compared sentence by sentence."""
+    exact, fast = (
+        serve(SHIPPED_WEIGHTS, form).look(*encoded[0], SIZES, CaptionOptions(candidates=3))
+        for form in ("fp32", "int8")
+    )
+    same_first = 0
     for one, other in zip(exact, fast, strict=True):
         assert one.vector @ other.vector > 0.999
-        assert other.captions[0].confidence == pytest.approx(one.captions[0].confidence, rel=0.2)
-    assert (
-        sum(one.captions[0].text == other.captions[0].text for one, other in zip(exact, fast, strict=True))
-        >= 2
-    )
+        expected = {caption.text: caption.confidence for caption in one.captions}
+        shared = [caption for caption in other.captions if caption.text in expected]
+        assert shared
+        for caption in shared:
+            assert caption.confidence == pytest.approx(expected[caption.text], rel=0.1)
+        same_first += one.captions[0].text == other.captions[0].text
+    assert same_first >= 3
 
 
 def test_graphs_are_small_and_name_no_file(weights):
