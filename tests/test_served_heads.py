@@ -155,7 +155,6 @@ def test_eight_bit_heads_stay_close_to_full_precision(serve, encoded):
         serve(SHIPPED_WEIGHTS, form).look(*encoded[0], SIZES, CaptionOptions(candidates=3))
         for form in ("fp32", "int8")
     )
-    same_first = 0
     for one, other in zip(exact, fast, strict=True):
         assert one.vector @ other.vector > 0.999
         expected = {caption.text: caption.confidence for caption in one.captions}
@@ -163,8 +162,12 @@ def test_eight_bit_heads_stay_close_to_full_precision(serve, encoded):
         assert shared
         for caption in shared:
             assert caption.confidence == pytest.approx(expected[caption.text], rel=0.1)
-        same_first += one.captions[0].text == other.captions[0].text
-    assert same_first >= 3
+
+
+def test_eight_bit_heads_mostly_write_the_same_default_caption(serve, encoded):
+    exact, fast = (serve(SHIPPED_WEIGHTS, form).look(*encoded[0], SIZES) for form in ("fp32", "int8"))
+    same = [one.captions[0].text == other.captions[0].text for one, other in zip(exact, fast, strict=True)]
+    assert sum(same) >= 3
 
 
 def test_graphs_are_small_and_name_no_file(weights):
