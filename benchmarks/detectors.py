@@ -8,8 +8,9 @@ from statistics import median
 
 from benchmarks.timing import in_turn, latencies
 from benchmarks.workload import Workload
-from scenewise_models.engine import Engine, EngineOptions
-from scenewise_models.pictures import decode
+from scenewise_models.engine import Engine
+from scenewise_models.options import EngineOptions
+from scenewise_models.pictures.decoding import decode
 
 
 def main() -> None:

@@ -12,7 +12,7 @@ import transformers
 from numpy.typing import NDArray
 from PIL import Image
 
-from scenewise_models.backbone.tokens import TEXT_LENGTH
+from scenewise_models.backbone.sizes import TEXT_LENGTH
 
 
 def _placed(model: Any, device: str) -> Any:

@@ -19,7 +19,7 @@ import urllib3
 from numpy.typing import NDArray
 
 from benchmarks.backing import free_port
-from scenewise_models.backbone.tokens import TEXT_LENGTH
+from scenewise_models.backbone.sizes import TEXT_LENGTH
 
 START_SECONDS = 1200
 MOST_CLIENTS = 128

@@ -9,10 +9,11 @@ import onnx
 from benchmarks.bench import Bench
 from benchmarks.table import Line
 from benchmarks.timing import latencies
-from scenewise_models.backbone.serving import Backbone
-from scenewise_models.engine import Engine, EngineOptions
-from scenewise_models.pictures import decode
-from scenewise_models.runtime import Runtime
+from scenewise_models.engine import Engine
+from scenewise_models.options import EngineOptions
+from scenewise_models.pictures.decoding import decode
+from scenewise_models.runtime.onnx_runtime import Runtime
+from scenewise_models.serving.backbone import Backbone
 
 ROWS, INPUTS, OUTPUTS = 196, 768, 3072
 """The picture tower's largest product."""
@@ -28,9 +29,9 @@ def stages(bench: Bench) -> Iterator[Line]:
         "decoding a 12 MP JPEG": latencies(decode, bench.workload.camera_jpegs(bench.count(8))),
         "the picture tower": latencies(lambda picture: backbone.pictures(picture.pixels[None]), pictures),
         "with objects and the vector": latencies(
-            lambda picture: engine.look([picture], caption=None), pictures
+            lambda picture: engine.analyse([picture], caption=None), pictures
         ),
-        "with the caption too": latencies(lambda picture: engine.look([picture]), pictures),
+        "with the caption too": latencies(lambda picture: engine.analyse([picture]), pictures),
         "the text tower": latencies(lambda query: backbone.texts([query]), queries),
         "with the text's vector": latencies(lambda query: engine.embed_texts([query]), queries),
     }

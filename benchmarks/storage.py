@@ -24,7 +24,7 @@ from scenewise.storage.store import Store
 from scenewise_models.data.coco import read_coco
 from scenewise_models.engine import Engine
 from scenewise_models.evaluation.retrieval import recall_figures
-from scenewise_models.pictures import decode
+from scenewise_models.pictures.decoding import decode
 
 VECTORS, CHUNK, QUERIES, CAPTIONS_EACH = 100_000, 5000, 20, 2
 
@@ -49,7 +49,7 @@ def preview_cost(engine: Engine, data: Path, count: int | None) -> tuple[Floats,
 
     def both_vectors(path: Path) -> list[Floats]:
         picture = decode(path.read_bytes())
-        return [engine.look([one], None)[0].vector for one in (picture, decode(make_preview(picture)))]
+        return [engine.analyse([one], None)[0].vector for one in (picture, decode(make_preview(picture)))]
 
     photos = read_coco(data / "coco", "val")[:count]
     captions = [[text] for photo in photos for text in photo.captions[:CAPTIONS_EACH]]

@@ -21,7 +21,7 @@ from scenewise_models.backbone import source
 from scenewise_models.engine import Engine
 from scenewise_models.errors import ModelsError, SetupError
 from scenewise_models.evaluation.splits import read_split
-from scenewise_models.options import open_runtime
+from scenewise_models.runtime.selection import open_runtime
 
 
 def main(argv: list[str] | None = None) -> None:
@@ -56,7 +56,7 @@ def _check(chosen: settings.Settings, data: Path, count: int, scratch: Path) -> 
             raise
         print(" ".join(str(error).split()), file=sys.stderr)
         backbone, random = stand_in.write_backbone(scratch / "backbone", references), True
-        options = replace(options, backbone_dir=backbone, cache_dir=scratch / "cache")
+        options = options.model_copy(update={"backbone_dir": backbone, "cache_dir": scratch / "cache"})
 
     engine = Engine(options, any_backbone=random)
     weights = "SEEDED RANDOM backbone weights, so the captions mean nothing" if random else "the real weights"
@@ -65,7 +65,7 @@ def _check(chosen: settings.Settings, data: Path, count: int, scratch: Path) -> 
     )
     print(f"and {weights}; {len(files)} photos.\n")
 
-    on_cpu = Engine(replace(options, device="cpu", precision="fp32"), any_backbone=random)
+    on_cpu = Engine(options.model_copy(update={"device": "cpu", "precision": "fp32"}), any_backbone=random)
     found = agreement.compare(engine, on_cpu, files, references)
     del on_cpu
     print(found, flush=True)

@@ -8,12 +8,12 @@ from itertools import chain
 import numpy as np
 import torch
 
+from scenewise_models.captioning.vocabulary import Vocabulary
 from scenewise_models.engine import Engine
 from scenewise_models.networks.decoder import PADDING
-from scenewise_models.pictures import decode
-from scenewise_models.training.cider import Cider
-from scenewise_models.training.targets import pad_words
-from scenewise_models.vocabulary import Vocabulary
+from scenewise_models.pictures.decoding import decode
+from scenewise_models.training.captions.cider import Cider
+from scenewise_models.training.core.targets import pad_words
 
 LEAST_COSINE, MOST_CIDER_GAP = 0.995, 1.0
 
@@ -68,7 +68,9 @@ def _results(
         with ThreadPoolExecutor(engine.workers) as workers:
             return list(chain.from_iterable(workers.map(run, batches)))
 
-    scenes = in_batches(lambda batch: engine.look([decode(one, engine.picture_side) for one in batch]), files)
+    scenes = in_batches(
+        lambda batch: engine.analyse([decode(one, engine.picture_side) for one in batch]), files
+    )
     return (
         np.stack([scene.vector for scene in scenes]),
         np.stack(in_batches(engine.embed_texts, queries)),

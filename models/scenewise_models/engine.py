@@ -10,14 +10,17 @@ from numpy.typing import NDArray
 from PIL import Image
 
 import scenewise_weights
-from scenewise_models.backbone.serving import Backbone
-from scenewise_models.inference import ids
-from scenewise_models.inference.heads import ServedHeads
+from scenewise_models import model_ids
+from scenewise_models.backbone.sizes import INPUT_SIDE
+from scenewise_models.detectors.selection import open_detector
 from scenewise_models.manifest import Manifest
-from scenewise_models.options import EngineOptions, open_detector, open_runtime
-from scenewise_models.pictures import IMAGE_SIDE, INPUT_SIDE, Picture
+from scenewise_models.options import EngineOptions
+from scenewise_models.pictures.decoding import IMAGE_SIDE, Picture
 from scenewise_models.results import USUAL_CAPTION, CaptionOptions, Scene
-from scenewise_models.splitting import split_to_fit
+from scenewise_models.runtime.selection import open_runtime
+from scenewise_models.serving.backbone import Backbone
+from scenewise_models.serving.heads import ServedHeads
+from scenewise_models.serving.splitting import split_to_fit
 
 SHIPPED_WEIGHTS = Path(scenewise_weights.__file__).parent
 
@@ -54,7 +57,10 @@ class Engine:
         self.search_floor = Manifest.load(weights).search_floor
         detector = open_detector(options, runtime)
         identity = detector.identity if detector else None
-        self.caption_id, self.search_id = ids.caption_id(weights, identity), ids.search_id(weights, identity)
+        self.caption_id, self.search_id = (
+            model_ids.caption_id(weights, identity),
+            model_ids.search_id(weights, identity),
+        )
         self.device, self.batch_size = runtime.device, runtime.batch_size
         self.workers, self.decoders = runtime.workers, runtime.decoders
         self._backbone = Backbone(
@@ -73,7 +79,7 @@ class Engine:
         self._backbone.use_all_cores_when_alone()
         self._warm_up()
 
-    def look(
+    def analyse(
         self, pictures: Sequence[Picture], caption: CaptionOptions | None = USUAL_CAPTION
     ) -> list[Scene]:
         self._looking.add(get_ident())
@@ -89,7 +95,7 @@ class Engine:
 
     def _warm_up(self) -> Scene:
         blank = Image.new("RGB", (INPUT_SIDE, INPUT_SIDE))
-        return self.look([Picture(np.asarray(blank), blank, *blank.size)])[0]
+        return self.analyse([Picture(np.asarray(blank), blank, *blank.size)])[0]
 
     def _look(self, pictures: Sequence[Picture], caption: CaptionOptions | None) -> list[Scene]:
         pixels = np.stack([picture.pixels for picture in pictures])

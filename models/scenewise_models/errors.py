@@ -1,5 +1,8 @@
 """Errors whose message is written for the user: it names the cause and the remedy."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class ModelsError(Exception):
     """The base of this package's errors."""
@@ -11,3 +14,12 @@ class InputError(ModelsError):
 
 class SetupError(ModelsError):
     """A runtime, a device or a weights file is missing or unusable."""
+
+
+@contextmanager
+def needs_library(part: str, remedy: str) -> Iterator[None]:
+    """Turns a failed import of an optional library into a SetupError."""
+    try:
+        yield
+    except ImportError as error:
+        raise SetupError(f"{part} lacks a library ({error}). {remedy}") from error

@@ -1,95 +1,33 @@
-"""How an Engine is set up, and the runtime and detector that its options name."""
+"""The options of an Engine. The service's settings extend these, so each is also a flag and a variable."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated, Literal
 
-from scenewise_models.detectors.detr import USUAL_SIDE, Detr
-from scenewise_models.detectors.interface import Detector
-from scenewise_models.errors import SetupError
-from scenewise_models.runtime import Runtime
-from scenewise_models.runtime_base import BaseRuntime
+from pydantic import AfterValidator, BaseModel, Field
 
-DETR_SIDES = range(128, 1334)
+UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
+Precision = Literal["int8", "fp16", "fp32"]
 
 
-@dataclass(frozen=True)
-class EngineOptions:
-    weights: Path | None = None
-    """A folder written by `scenewise train`; by default the shipped one."""
-    backbone_dir: Path | None = None
-    cache_dir: Path | None = None
-    device: str = "auto"
-    precision: str = "auto"
-    threads: int | None = None
-    runtime: str = "onnx"
-    detector: str = "fast"
-    detr_size: int | None = None
-    detr_dir: Path | None = None
-    detectron2_config: Path | None = None
-    detectron2_checkpoint: Path | None = None
-    detectron2_classes: Path | None = None
-
-
-def open_runtime(options: EngineOptions) -> BaseRuntime:
-    if options.runtime == "onnx":
-        return Runtime(options.device, options.threads)
-    if options.runtime == "torch":
-        with _needs("The runtime torch", 'Run `pip install ".[train]"`.'):
-            from scenewise_models.torch_runtime import TorchRuntime
-        return TorchRuntime(options.device, options.threads)
-    raise SetupError(f"Unknown runtime {options.runtime!r}: use onnx or torch.")
-
-
-def open_detector(options: EngineOptions, runtime: BaseRuntime) -> Detector | None:
-    """None for `fast`, which comes with the heads."""
-    if options.detector == "fast":
-        return None
-    if options.detector == "detr":
-        return _detr(options, runtime)
-    if options.detector == "detectron2":
-        return _faster_rcnn(options, runtime)
-    raise SetupError(f"Unknown detector {options.detector!r}: use fast, detr or detectron2.")
-
-
-def _detr(options: EngineOptions, runtime: BaseRuntime) -> Detector:
-    side = options.detr_size or USUAL_SIDE
-    if side not in DETR_SIDES:
-        raise SetupError(f"--detr-size must be from {DETR_SIDES[0]} to {DETR_SIDES[-1]}, not {side}.")
-    precision = "fp16" if "fp16" in runtime.precisions(options.precision) else "fp32"
-    return Detr(runtime.detr(options.detr_dir, options.cache_dir, precision), side)
-
-
-def _faster_rcnn(options: EngineOptions, runtime: BaseRuntime) -> Detector:
-    config = _needed_file(options.detectron2_config, "--detectron2-config")
-    checkpoint = _needed_file(options.detectron2_checkpoint, "--detectron2-checkpoint")
-    remedy = (
-        "It is not on PyPI: install conda-forge's detectron2, and scenewise beside it (docs/detectors.md)."
+class EngineOptions(BaseModel, frozen=True):
+    weights: UserPath | None = Field(
+        None, description="folder of trained weights (default: the shipped ones)"
     )
-    with _needs("The detector detectron2", remedy):
-        from scenewise_models.detectors.faster_rcnn import FasterRcnn
-    return FasterRcnn(
-        config,
-        checkpoint,
-        options.detectron2_classes,
-        options.device,
-        options.precision,
-        runtime.threads_each,
+    backbone_dir: UserPath | None = Field(
+        None, description="folder of the backbone's files, in place of a download"
     )
-
-
-def _needed_file(path: Path | None, flag: str) -> Path:
-    if path is None or not path.is_file():
-        raise SetupError(
-            f"The detector detectron2 needs a file as {flag}" + (f"; {path} is not one." if path else ".")
-        )
-    return path
-
-
-@contextmanager
-def _needs(part: str, remedy: str) -> Iterator[None]:
-    try:
-        yield
-    except ImportError as error:
-        raise SetupError(f"{part} lacks a library ({error}). {remedy}") from error
+    cache_dir: UserPath | None = Field(None, description="folder of the models as compiled for this machine")
+    device: str = Field("auto", description="auto, cpu, cuda or cuda:N")
+    precision: Literal["auto", Precision] = Field(
+        "auto", description="auto is int8 on a CPU and fp16 on CUDA"
+    )
+    threads: int | None = Field(None, ge=1, description="CPU threads for the models (default: the CPU limit)")
+    runtime: Literal["onnx", "torch"] = Field("onnx", description="the library that runs the models")
+    detector: Literal["fast", "detr", "detectron2"] = Field("fast", description="where boxes come from")
+    detr_size: int = Field(512, ge=128, le=1333, description="side of DETR's square input, in pixels")
+    detr_dir: UserPath | None = Field(None, description="folder of DETR's weights, in place of a download")
+    detectron2_config: UserPath | None = Field(None, description="the Faster R-CNN's YAML config")
+    detectron2_checkpoint: UserPath | None = Field(None, description="the Faster R-CNN's weights")
+    detectron2_classes: UserPath | None = Field(
+        None, description="its class names, one a line (default: those of the config's data set)"
+    )

@@ -23,14 +23,14 @@ _MAINTENANCE = {
 }
 # These parse their own arguments, and each needs an extra.
 _DELEGATED = {
-    "train": ("scenewise_models.training.command", "train", "train the shipped models from COCO-format data"),
+    "train": ("scenewise.model_commands", "train", "train the shipped models from COCO-format data"),
     "finetune": (
-        "scenewise_models.training.finetune_command",
+        "scenewise.model_commands",
         "train",
         "adapt the models to your own photos",
     ),
     "evaluate": (
-        "scenewise_models.evaluation.command",
+        "scenewise.model_commands",
         "evaluate",
         "score captions, search, objects and relations",
     ),
@@ -135,7 +135,7 @@ def _delegate(name: str, arguments: list[str]) -> None:
     # torch's threads otherwise spin, which slows training many times over when a core is shared.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     try:
-        importlib.import_module(module).main(arguments)
+        getattr(importlib.import_module(module), name)(arguments)
     except ModuleNotFoundError as error:
         if not error.name or error.name.startswith("scenewise"):
             raise

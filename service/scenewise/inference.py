@@ -15,9 +15,10 @@ from scenewise.batching import Batcher, Priority, QueueCounts
 from scenewise.cache import Cache
 from scenewise.errors import InvalidRequest
 from scenewise.settings import ENGINE_SETTINGS, Settings
-from scenewise_models.engine import Engine, EngineOptions
+from scenewise_models.engine import Engine
 from scenewise_models.errors import InputError
-from scenewise_models.pictures import Picture, decode
+from scenewise_models.options import EngineOptions
+from scenewise_models.pictures.decoding import Picture, decode
 from scenewise_models.results import USUAL_CAPTION, Caption, CaptionOptions, DetectedObject, Relation, Scene
 
 _PICTURE_NICENESS = 5
@@ -41,7 +42,9 @@ class CacheCounts:
 
 
 def engine_options(settings: Settings) -> EngineOptions:
-    return EngineOptions(**{name: getattr(settings, name) for name in ENGINE_SETTINGS})
+    return EngineOptions(
+        **{name: getattr(settings, name) for name in ENGINE_SETTINGS if getattr(settings, name)}
+    )
 
 
 class Inference:
@@ -154,7 +157,7 @@ class Inference:
     def _look_at_batch(self, batch: Sequence[tuple[Picture, CaptionOptions | None]]) -> list[Scene]:
         scenes = {
             options: iter(
-                self.engine.look([picture for picture, asked in batch if asked == options], options)
+                self.engine.analyse([picture for picture, asked in batch if asked == options], options)
             )
             for options in {asked for _, asked in batch}
         }

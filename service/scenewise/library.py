@@ -18,7 +18,7 @@ from scenewise.storage.index import Floats
 from scenewise.storage.records import Collection, Edit, Hit, NewPhoto, Order, Page, Photo, Query, Scope
 from scenewise.storage.store import Store
 from scenewise_models.errors import InputError
-from scenewise_models.pictures import IMAGE_SIDE, Picture
+from scenewise_models.pictures.decoding import IMAGE_SIDE, Picture
 
 logger = logging.getLogger(__name__)
 Result = TypeVar("Result")

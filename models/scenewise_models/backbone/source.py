@@ -1,6 +1,6 @@
 """The backbone's files on the model hub."""
 
-from scenewise_models.hub import HubModel
+from scenewise_models.downloads import HubModel
 
 REPOSITORY = "google/siglip2-base-patch16-224"
 REVISION = "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2"

@@ -13,9 +13,8 @@ from PIL.Image import Image, Resampling
 
 from scenewise_models.detectors import detr_source
 from scenewise_models.detectors.interface import Detections
-from scenewise_models.inference.graphs import Graph, Resident
+from scenewise_models.runtime.graphs import Graph, Resident
 
-USUAL_SIDE = 512
 TOP_SCORE = 0.65
 """A score is TOP_SCORE * probability ** 2. That is `fast`'s scale, which the heads and floors expect."""
 

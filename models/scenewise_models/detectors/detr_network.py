@@ -13,8 +13,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from scenewise_models.compiling.tracing import trace
 from scenewise_models.detectors.detr_source import CLASSES, GRAPH, read_weights
-from scenewise_models.tracing import trace
 
 WIDTH, HEADS, QUERIES, LAYERS, LABELS = 256, 8, 100, 6, 91
 OUTPUTS = ("probabilities", "boxes")

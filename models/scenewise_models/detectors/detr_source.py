@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from safetensors.numpy import load_file
 
 import scenewise_weights
-from scenewise_models.hub import HubModel
+from scenewise_models.downloads import HubModel
 
 SHIPPED = Path(scenewise_weights.__file__).parent / "detr"
 GRAPH, CLASSES = "detr.onnx", "classes.json"

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL.Image import Image
 
+from scenewise_models.backbone.sizes import INPUT_SIDE
 from scenewise_models.detectors.interface import Detections
-from scenewise_models.inference.graphs import Graph, Resident
-from scenewise_models.pictures import INPUT_SIDE
+from scenewise_models.runtime.graphs import Graph, Resident
 
 
 class FastDetector:

@@ -17,9 +17,9 @@ from PIL.Image import Image
 
 from scenewise_models.detectors.interface import Detections
 from scenewise_models.errors import SetupError
-from scenewise_models.inference.graphs import Resident
-from scenewise_models.inference.ids import fingerprint
-from scenewise_models.torch_device import choose_device, memory_errors
+from scenewise_models.model_ids import fingerprint
+from scenewise_models.runtime.graphs import Resident
+from scenewise_models.runtime.torch_device import choose_device, memory_errors
 
 
 class FasterRcnn:

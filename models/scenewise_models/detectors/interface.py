@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL.Image import Image
 
-from scenewise_models.inference.graphs import Resident
 from scenewise_models.results import DetectedObject
+from scenewise_models.runtime.graphs import Resident
 
 MOST_DETECTIONS = 100
 

@@ -11,11 +11,11 @@ from pycocoevalcap.bleu.bleu import Bleu
 from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.tokenizer.ptbtokenizer import PTBTokenizer
 
+from scenewise_models.captioning.mentions import Mentions
+from scenewise_models.captioning.vocabulary import split_words
 from scenewise_models.data.photos import Photo
 from scenewise_models.errors import SetupError
-from scenewise_models.mentions import Mentions
 from scenewise_models.results import Caption
-from scenewise_models.vocabulary import split_words
 
 # Wider than the decoder's own rules, and apart from them, so that the counts can show what those miss.
 _NEED_MORE = (

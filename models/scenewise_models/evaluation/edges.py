@@ -15,7 +15,7 @@ import numpy as np
 
 from scenewise_models.data.relations import LabelledScene
 from scenewise_models.results import DetectedObject, Relation, Scene
-from scenewise_models.spatial_graph import pairwise_iou
+from scenewise_models.scene.spatial_graph import pairwise_iou
 
 Prior = dict[tuple[str, str], str]
 """The commonest predicate for a subject's and an object's names."""

@@ -12,11 +12,11 @@ from tqdm.contrib.concurrent import thread_map
 from scenewise_models.data.photos import Photo, captions_of
 from scenewise_models.detectors.interface import Detector
 from scenewise_models.errors import InputError
-from scenewise_models.evaluation.encodings import CachedBackbone
+from scenewise_models.evaluation.caching import CachedBackbone
 from scenewise_models.evaluation.splits import Split
-from scenewise_models.inference.heads import ServedHeads
-from scenewise_models.pictures import IMAGE_SIDE, decode
+from scenewise_models.pictures.decoding import IMAGE_SIDE, decode
 from scenewise_models.results import DetectedObject, Scene
+from scenewise_models.serving.heads import ServedHeads
 
 _FRACTIONS = (1, 1)
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from scenewise_models.data.relations import LabelledScene
 from scenewise_models.evaluation.edges import name_pair_prior
-from scenewise_models.inference.heads import ServedHeads
+from scenewise_models.serving.heads import ServedHeads
 
 
 def predicate_figures(vrd: Sequence[LabelledScene], heads: ServedHeads) -> dict[str, float] | None:

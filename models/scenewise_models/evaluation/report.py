@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from scenewise_models.captioning.mentions import Mentions
 from scenewise_models.evaluation.captions import caption_figures
 from scenewise_models.evaluation.detection import detection_figures
 from scenewise_models.evaluation.edges import edge_figures
@@ -15,7 +16,6 @@ from scenewise_models.evaluation.queries import language_figures, mean_average_p
 from scenewise_models.evaluation.retrieval import floor_figures, fold_figures, recall_figures
 from scenewise_models.evaluation.splits import Split
 from scenewise_models.manifest import Manifest
-from scenewise_models.mentions import Mentions
 
 
 def figures(split: Split, outputs: Outputs, manifest: Manifest, *, boxes: bool) -> dict[str, Any]:

@@ -3,8 +3,7 @@
 import torch
 from torch import Tensor
 
-GRID = 14
-"""The backbone's patch tokens form a GRID x GRID square, row by row."""
+from scenewise_models.backbone.sizes import GRID
 
 
 def area(boxes: Tensor) -> Tensor:

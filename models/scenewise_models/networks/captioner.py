@@ -9,11 +9,11 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor, nn
 
+from scenewise_models.backbone.sizes import BACKBONE_WIDTH
 from scenewise_models.networks.decoder import Decoder, Memory
 from scenewise_models.networks.gated_gcn import GatedGcn
 from scenewise_models.networks.regions import RegionEncoder, Regions
-from scenewise_models.networks.standardiser import BACKBONE_WIDTH
-from scenewise_models.spatial_graph import SPATIAL_CLASSES
+from scenewise_models.scene.spatial_graph import SPATIAL_CLASSES
 
 GRAPHS_OF_KIND = {
     "semantic": ("semantic",),

@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from scenewise_models.networks.standardiser import BACKBONE_WIDTH
+from scenewise_models.backbone.sizes import BACKBONE_WIDTH
 
 GRAPHICS = (
     "a logo",

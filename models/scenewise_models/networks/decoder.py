@@ -17,7 +17,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from scenewise_models.vocabulary import START
+from scenewise_models.captioning.vocabulary import START
 
 PADDING = -1
 """Fills a row of target words after its end token."""

@@ -11,11 +11,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from scenewise_models.networks.boxes import GRID, iou, survivors, take
-from scenewise_models.networks.standardiser import BACKBONE_WIDTH, Standardiser
+from scenewise_models.backbone.sizes import BACKBONE_WIDTH, GRID, TOKEN_WIDTH
+from scenewise_models.networks.boxes import iou, survivors, take
+from scenewise_models.networks.standardiser import Standardiser
 
 CELLS = 2 * GRID
-TOKEN_WIDTH = 3 * BACKBONE_WIDTH
 _CANDIDATES, _DETECTIONS, _SAME_OBJECT_IOU = 200, 100, 0.55
 _PICTURE_WEIGHT = 0.6
 

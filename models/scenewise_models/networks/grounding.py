@@ -13,7 +13,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from scenewise_models.networks.standardiser import BACKBONE_WIDTH
+from scenewise_models.backbone.sizes import BACKBONE_WIDTH
 
 _ENOUGH_EVIDENCE, _LEAST_TRUST = 0.4, 0.01
 

@@ -10,9 +10,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from scenewise_models.backbone.sizes import BACKBONE_WIDTH
 from scenewise_models.networks.boxes import describe, iou, pool_under, survivors, take
 from scenewise_models.networks.detector import Detections
-from scenewise_models.networks.standardiser import BACKBONE_WIDTH, Standardiser
+from scenewise_models.networks.standardiser import Standardiser
 
 REGIONS = 16
 _SCORE_FLOOR, _SAME_BOX_IOU = 0.2, 0.8

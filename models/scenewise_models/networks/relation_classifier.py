@@ -11,8 +11,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from scenewise_models.backbone.sizes import BACKBONE_WIDTH, GRID
 from scenewise_models.networks.boxes import (
-    GRID,
     area,
     centre_and_size,
     describe,
@@ -21,7 +21,6 @@ from scenewise_models.networks.boxes import (
     pool_under,
     union_box,
 )
-from scenewise_models.networks.standardiser import BACKBONE_WIDTH
 
 
 def _pair_geometry(subject: Tensor, other: Tensor) -> Tensor:

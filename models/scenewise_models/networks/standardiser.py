@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-BACKBONE_WIDTH = 768
+from scenewise_models.backbone.sizes import BACKBONE_WIDTH
 
 
 class Standardiser(nn.Module):

@@ -11,10 +11,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from scenewise_models.backbone.sizes import BACKBONE_WIDTH
 from scenewise_models.networks.affinity_gcn import AffinityGcn
 from scenewise_models.networks.boxes import take
 from scenewise_models.networks.regions import RegionEncoder, Regions
-from scenewise_models.networks.standardiser import BACKBONE_WIDTH, Standardiser
+from scenewise_models.networks.standardiser import Standardiser
 
 WIDTH = 128
 PARTS = ("adapter", "regions", "gcn", "gru")

@@ -8,25 +8,25 @@ from typing import NamedTuple
 import torch
 from numpy.typing import NDArray
 
+from scenewise_models import model_ids
+from scenewise_models.captioning.vocabulary import UNKNOWN, Vocabulary
 from scenewise_models.data.photos import Photo, captions_of
 from scenewise_models.errors import InputError
-from scenewise_models.inference import ids
 from scenewise_models.manifest import Manifest
 from scenewise_models.networks.captioner import Captioner
 from scenewise_models.networks.heads import Heads
-from scenewise_models.training.calibration import fit_good, search_floor
-from scenewise_models.training.caption_judge import CaptionJudge, best_of
-from scenewise_models.training.captions import train_captioner, tune_captioner
-from scenewise_models.training.corpus import photos_key
-from scenewise_models.training.features import CpuBackbone, GpuBackbone, on_device
-from scenewise_models.training.keywords import keywords
-from scenewise_models.training.pairs import PairSampler
-from scenewise_models.training.recipe import CaptionRecipe, SearchRecipe, TuningRecipe
-from scenewise_models.training.scenes import SceneReader, Scenes
-from scenewise_models.training.search import Gallery, Keywords, Texts, Vsrn, fit_search, merit
-from scenewise_models.training.targets import Captions
-from scenewise_models.training.workspace import Stage
-from scenewise_models.vocabulary import UNKNOWN, Vocabulary
+from scenewise_models.training.captions.calibration import fit_good, search_floor
+from scenewise_models.training.captions.optimisation import train_captioner, tune_captioner
+from scenewise_models.training.captions.validation import CaptionJudge, best_of
+from scenewise_models.training.core.corpus import photos_key
+from scenewise_models.training.core.features import CpuBackbone, GpuBackbone, on_device
+from scenewise_models.training.core.recipe import CaptionRecipe, SearchRecipe, TuningRecipe
+from scenewise_models.training.core.targets import Captions
+from scenewise_models.training.core.workspace import Stage
+from scenewise_models.training.scene.pairs import PairSampler
+from scenewise_models.training.scene.scenes import SceneReader, Scenes
+from scenewise_models.training.search.keywords import keywords
+from scenewise_models.training.search.optimisation import Gallery, Keywords, Texts, Vsrn, fit_search, merit
 
 LEAST_PHOTOS = 16
 _HELD_OUT_EVERY, _MOST_HELD_OUT = 8, 500
@@ -63,7 +63,7 @@ class Finetuning:
         self.manifest, self.heads = Manifest.load(weights), Heads.load(weights).to(device)
         self._backbone, self._device = backbone, device
         self._stage = Stage.at(
-            work, "finetune", 0, ids.caption_id(weights), ids.search_id(weights), device.type
+            work, "finetune", 0, model_ids.caption_id(weights), model_ids.search_id(weights), device.type
         )
         order = torch.randperm(len(photos), generator=torch.Generator().manual_seed(0)).tolist()
         cut = min(len(photos) // _HELD_OUT_EVERY, _MOST_HELD_OUT)

@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
 
+from scenewise_models.captioning.vocabulary import Vocabulary
 from scenewise_models.data.photos import Photo, captions_of
 from scenewise_models.data.relations import PREDICATES
 from scenewise_models.manifest import Manifest
@@ -15,28 +16,27 @@ from scenewise_models.networks.grounding import Grounding
 from scenewise_models.networks.heads import Heads
 from scenewise_models.networks.hubness import Hubness
 from scenewise_models.networks.vsrn import PARTS
-from scenewise_models.training.calibration import fit_good, fit_graphic, right_names, search_floor
-from scenewise_models.training.caption_judge import CaptionJudge, best_of
-from scenewise_models.training.captions import (
+from scenewise_models.training.captions.calibration import fit_good, fit_graphic, right_names, search_floor
+from scenewise_models.training.captions.grounding import fill_grounding
+from scenewise_models.training.captions.hallucination import Hallucinations
+from scenewise_models.training.captions.optimisation import (
     move_halfway,
     start_from_frequencies,
     train_captioner,
     tune_captioner,
 )
-from scenewise_models.training.corpus import photos_key
-from scenewise_models.training.features import on_device
-from scenewise_models.training.grounds import fill_grounding
-from scenewise_models.training.hallucination import Hallucinations
-from scenewise_models.training.hubs import fit_hubness
-from scenewise_models.training.imagination import Imagination
-from scenewise_models.training.keywords import keywords
-from scenewise_models.training.pairs import PairSampler, Photoless
-from scenewise_models.training.perception import Perception
-from scenewise_models.training.recipe import SearchRecipe
-from scenewise_models.training.search import Gallery, Keywords, Texts, Vsrn, train_search
-from scenewise_models.training.targets import Captions
-from scenewise_models.training.workspace import Stage
-from scenewise_models.vocabulary import Vocabulary
+from scenewise_models.training.captions.validation import CaptionJudge, best_of
+from scenewise_models.training.core.corpus import photos_key
+from scenewise_models.training.core.features import on_device
+from scenewise_models.training.core.recipe import SearchRecipe
+from scenewise_models.training.core.targets import Captions
+from scenewise_models.training.core.workspace import Stage
+from scenewise_models.training.scene.pairs import PairSampler, Photoless
+from scenewise_models.training.scene.stages import Perception
+from scenewise_models.training.scene.synthetic_features import Imagination
+from scenewise_models.training.search.hubness import fit_hubness
+from scenewise_models.training.search.keywords import keywords
+from scenewise_models.training.search.optimisation import Gallery, Keywords, Texts, Vsrn, train_search
 
 log = logging.getLogger(__name__)
 

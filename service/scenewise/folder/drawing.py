@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
-from scenewise_models.pictures import decode
+from scenewise_models.pictures.decoding import decode
 
 _SIDE, _FOOTER = 1024, 48
 _COLOURS = ("#ffd60a", "#4cc9f0", "#ff8fab", "#80ed99", "#ffa552", "#c8b6ff")

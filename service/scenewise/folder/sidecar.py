@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 from xml.sax.saxutils import escape
 
-from scenewise_models.exif import written_fields
+from scenewise_models.pictures.exif import written_fields
 
 _PACKET = """<x:xmpmeta xmlns:x="adobe:ns:meta/" x:xmptk="scenewise">
  <rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">

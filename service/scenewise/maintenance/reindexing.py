@@ -18,7 +18,7 @@ from scenewise.storage.model_change import ModelChange, Outdated
 from scenewise.storage.rows import chosen_owners
 from scenewise_models.engine import Engine
 from scenewise_models.errors import InputError
-from scenewise_models.pictures import Picture, decode
+from scenewise_models.pictures.decoding import Picture, decode
 from scenewise_models.results import Scene
 
 
@@ -48,8 +48,8 @@ def _move(change: ModelChange, engine: Engine) -> int:
 def _look(engine: Engine, batch: Sequence[Outdated]) -> list[Scene]:
     pictures = [_picture(outdated) for outdated in batch]
     if any(outdated.needs_caption for outdated in batch):
-        return engine.look(pictures)
-    return engine.look(pictures, None)
+        return engine.analyse(pictures)
+    return engine.analyse(pictures, None)
 
 
 def _picture(outdated: Outdated) -> Picture:

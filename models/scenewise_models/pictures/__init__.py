@@ -1,0 +1,1 @@
+"""Decoding picture files, and reading what a file says about itself."""

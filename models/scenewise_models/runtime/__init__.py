@@ -1,0 +1,1 @@
+"""ONNX Runtime and torch behind one interface. Nothing here knows a model."""

@@ -1,0 +1,117 @@
+"""What serving asks of a runtime: the choice of device, precision and thread counts, and each graph."""
+
+import logging
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import joblib
+from numpy.typing import NDArray
+
+from scenewise_models.backbone.tokenizer import Tokenizer
+from scenewise_models.errors import SetupError
+from scenewise_models.runtime.graphs import Graph
+
+log = logging.getLogger(__name__)
+
+MAX_CPU_WORKERS = 8
+"""Each worker holds a picture's activations. Further cores are reached through the graphs' own threads."""
+MAX_DECODERS = 16
+"""Each holds a picture at full size."""
+
+
+class Towers(NamedTuple):
+    """The backbone's parts. Both graphs also take a `merge_distance`."""
+
+    folder: Path
+    """Where they were read from."""
+    tokenizer: Tokenizer
+    token_table: NDArray
+    text: Graph
+    """`words` to `pooled`."""
+    picture: Graph
+    """`pixels` to `tokens` and `pooled`, on one worker's share of the cores."""
+    open_picture_on_all_cores: Callable[[], Graph]
+
+
+class BaseRuntime(ABC):
+    """`device` is "auto", "cpu", "cuda" or "cuda:N". `threads` defaults to the container's CPU limit."""
+
+    device: str
+    """What is really in use: "cpu" or "cuda:N"."""
+    threads: int
+    cpu_precisions: tuple[str, ...]
+    """What "auto" tries on a CPU, in order."""
+
+    def __init__(self, device: str = "auto", threads: int | None = None) -> None:
+        if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", device):
+            raise SetupError(f"Unknown device {device!r}: use auto, cpu, cuda or cuda:N.")
+        if threads is not None and threads < 1:
+            raise SetupError(f"The number of threads must be at least 1, not {threads}.")
+        self.threads = threads or joblib.cpu_count(only_physical_cores=True)
+        self.device = "cpu"
+        if device.startswith("cuda") or (device == "auto" and self._built_for_cuda()):
+            self.device = f"cuda:{int(device.partition(':')[2] or 0)}"
+            try:
+                self._start_cuda()
+            except SetupError as error:
+                if device != "auto":
+                    raise
+                log.warning("Running on the CPU. %s", error)
+                self.device = "cpu"
+
+    @property
+    def on_gpu(self) -> bool:
+        """Graphs then take whole batches, and leave their RESIDENT outputs on the device."""
+        return self.device != "cpu"
+
+    @property
+    def workers(self) -> int:
+        """How many threads should run inference at once. On a GPU, one prepares while the other runs."""
+        return 2 if self.on_gpu else min(self.threads, MAX_CPU_WORKERS)
+
+    @property
+    def threads_each(self) -> int:
+        """One worker's share of the cores."""
+        return max(1, self.threads // self.workers)
+
+    @property
+    def decoders(self) -> int:
+        """How many threads should decode pictures at once. A GPU outruns many."""
+        return min(self.threads, MAX_DECODERS) if self.on_gpu else self.workers
+
+    @property
+    def batch_size(self) -> int:
+        """The default largest batch. A CPU gains nothing from one, and urgent work would wait behind it."""
+        return 32 if self.on_gpu else 1
+
+    def precisions(self, asked: str) -> tuple[str, ...]:
+        """The precision to run at, then fp32 for where that one proves wrong on this machine."""
+        usual = ("fp16", "fp32") if self.on_gpu else self.cpu_precisions
+        if asked not in ("auto", "int8", "fp16", "fp32"):
+            raise SetupError(f"Unknown precision {asked!r}: use auto, int8, fp16 or fp32.")
+        if asked == "int8" and asked not in usual:
+            raise SetupError("int8 runs only on a CPU, with the runtime onnx. Use the precision auto.")
+        return usual if asked == "auto" else tuple(dict.fromkeys([asked, "fp32"]))
+
+    @abstractmethod
+    def towers(
+        self, folder: Path | None, cache_dir: Path | None, precision: str, any_weights: bool
+    ) -> Towers:
+        """Refuses another checkpoint than the one that the heads fit, unless `any_weights`."""
+
+    @abstractmethod
+    def heads(self, weights: Path, cache_dir: Path | None, precision: str) -> Mapping[str, Graph]:
+        """Each of GRAPHS."""
+
+    @abstractmethod
+    def detr(self, folder: Path | None, cache_dir: Path | None, precision: str) -> Graph: ...
+
+    @abstractmethod
+    def _built_for_cuda(self) -> bool: ...
+
+    @abstractmethod
+    def _start_cuda(self) -> None:
+        """Raises SetupError, naming the remedy, where `device` cannot be used."""

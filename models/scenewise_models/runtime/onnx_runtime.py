@@ -1,0 +1,101 @@
+"""The default runtime, and the one place that opens ONNX Runtime sessions."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+from scenewise_models.compiling import backbone as backbone_forms
+from scenewise_models.compiling import detr as detr_form
+from scenewise_models.compiling.heads import built_form
+from scenewise_models.errors import SetupError
+from scenewise_models.runtime.graphs import GRAPHS, Graph, graph_path
+from scenewise_models.runtime.interface import BaseRuntime, Towers
+from scenewise_models.runtime.onnx_sessions import ROWS_GRAPH, BoundGraph, SessionGraph
+
+if TYPE_CHECKING:
+    from onnxruntime import InferenceSession
+
+CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
+
+
+class Runtime(BaseRuntime):
+    cpu_precisions = ("int8", "fp32")
+
+    def __init__(self, device: str = "auto", threads: int | None = None) -> None:
+        self._ort = _import_onnxruntime()
+        super().__init__(device, threads)
+
+    def towers(
+        self, folder: Path | None, cache_dir: Path | None, precision: str, any_weights: bool
+    ) -> Towers:
+        form = backbone_forms.built_form(folder, cache_dir, precision, any_weights)
+        return backbone_forms.open_form(form, self.graph)
+
+    def heads(self, weights: Path, cache_dir: Path | None, precision: str) -> Mapping[str, Graph]:
+        form = built_form(weights, cache_dir, precision)
+        return {name: self.graph(graph_path(form, name)) for name in GRAPHS}
+
+    def detr(self, folder: Path | None, cache_dir: Path | None, precision: str) -> Graph:
+        return self.graph(detr_form.built_graph(folder, cache_dir, precision))
+
+    def graph(self, model: Path | bytes, *, all_cores: bool = False) -> Graph:
+        session = self.session(model, all_cores=all_cores)
+        return BoundGraph(session, self.device, self._rows_graph) if self.on_gpu else SessionGraph(session)
+
+    def session(self, model: Path | str | bytes, *, all_cores: bool = False) -> "InferenceSession":
+        """A session that several threads may run at once, on one worker's share of the cores or on all."""
+        options = self._ort.SessionOptions()
+        options.intra_op_num_threads = self.threads if all_cores else self.threads_each
+        # Spinning between operators spares a lone caller the wait for threads to wake. It would take a core
+        # from another worker under load, and burn CPU once the run has ended.
+        options.add_session_config_entry("session.intra_op.allow_spinning", str(int(all_cores)))
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        options.log_severity_level = 3
+        if self.device == "cpu":
+            # That fused kernel takes six times as long as the addition and the norm that it replaces.
+            return self._ort.InferenceSession(
+                model, options, [CPU], disabled_optimizers=["SkipLayerNormFusion"]
+            )
+        cuda = {"device_id": self.device.partition(":")[2], "cudnn_conv_algo_search": "HEURISTIC"}
+        # Left to itself, ONNX Runtime moves to the CPU without raising: as it opens, and after a failed run.
+        session = self._ort.InferenceSession(model, options, [(CUDA, cuda), CPU], enable_fallback=False)
+        if CUDA not in session.get_providers():
+            raise SetupError("its libraries did not load")
+        return session
+
+    @cached_property
+    def _rows_graph(self) -> BoundGraph:
+        import onnx.parser
+
+        return BoundGraph(self.session(onnx.parser.parse_model(ROWS_GRAPH).SerializeToString()), self.device)
+
+    def _built_for_cuda(self) -> bool:
+        return CUDA in self._ort.get_available_providers()
+
+    def _start_cuda(self) -> None:
+        if not self._built_for_cuda():
+            raise SetupError(
+                "This ONNX Runtime has no CUDA. Run `pip uninstall onnxruntime`, then "
+                '`pip install ".[gpu]"`; or use the runtime torch.'
+            )
+        self._ort.preload_dlls()  # Finds CUDA and cuDNN where pip installed them.
+        self._ort.set_default_logger_severity(3)  # It would warn, for each graph, that CUDA is no plug-in.
+        try:
+            _ = self._rows_graph
+        except Exception as error:  # ONNX Runtime has no base class for its errors.
+            raise SetupError(
+                f"{self.device} did not start. Check the device, its driver and the CUDA and cuDNN "
+                f"libraries, or use the device cpu. The cause: {error}"
+            ) from error
+
+
+def _import_onnxruntime() -> ModuleType:
+    try:
+        import onnxruntime
+    except ImportError as error:
+        raise SetupError(
+            f'ONNX Runtime is not usable ({error}). Run `pip install ".[cpu]"`, or ".[gpu]" for CUDA.'
+        ) from error
+    return onnxruntime

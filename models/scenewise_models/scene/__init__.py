@@ -1,0 +1,1 @@
+"""Regions, and the two graphs that relate them."""

@@ -1,0 +1,1 @@
+"""The backbone and the heads as the engine runs them, on any runtime."""

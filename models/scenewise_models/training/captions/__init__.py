@@ -1,0 +1,1 @@
+"""Training, validating and calibrating the caption models."""

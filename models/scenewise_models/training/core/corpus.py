@@ -1,0 +1,91 @@
+"""The data that a training run reads."""
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from scenewise_models.data.coco import class_names, has_split, read_coco, read_instances
+from scenewise_models.data.image_folder import read_image_folder
+from scenewise_models.data.photos import Photo
+from scenewise_models.data.relations import LabelledScene, read_relations
+from scenewise_models.data.visual_genome import read_visual_genome
+from scenewise_models.errors import InputError
+from scenewise_models.training.core.workspace import fingerprint
+
+_WHOLE_PICTURE = "<picture>"
+_VISUAL_GENOME = "relationships.json"
+_RARITY_OF_A_CAPTION = 10
+"""A caption is worth as much as an object that one photo in this many shows."""
+
+
+@dataclass(frozen=True)
+class Corpus:
+    classes: list[str]
+    train: list[Photo]
+    photoless: list[Photo]
+    val: list[Photo]
+    other_val: list[list[Photo]]
+    """Photos from other domains, on which search must not get worse. Nothing is fitted to them."""
+    relations: dict[str, list[LabelledScene]]
+
+    @classmethod
+    def read(
+        cls, data: Path, leave_out: list[str], validate_on: list[Path], photos: int | None, limit: int | None
+    ) -> "Corpus":
+        coco = data / "coco"
+        sets = {path.stem: path for path in sorted((data / "relations").glob("*.jsonl"))}
+        if (genome := data / "relations" / _VISUAL_GENOME).exists():
+            sets["visual-genome"] = genome
+        if unknown := set(leave_out) - {*sets, "photoless"}:
+            raise InputError(
+                f"Cannot leave out {', '.join(sorted(unknown))}: choose from photoless, {', '.join(sets)}."
+            )
+        instances = read_instances(coco, "train")
+        train, val = _most_useful(read_coco(coco, "train"), photos)[:limit], read_coco(coco, "val")[:limit]
+        has_photoless = "photoless" not in leave_out and has_split(coco, "photoless")
+        photoless = read_coco(coco, "photoless")[:limit] if has_photoless else []
+
+        def scenes(path: Path) -> list[LabelledScene]:
+            if path.name == _VISUAL_GENOME:
+                return read_visual_genome(path, {photo.id for photo in train + photoless})
+            return _training_rows(read_relations(path))
+
+        relations = {name: scenes(path)[:limit] for name, path in sets.items() if name not in leave_out}
+        if not (instances and train and val and relations):
+            raise InputError(
+                f"Training needs train and val photos with boxes in {coco}, and a set in {data}/relations."
+            )
+        other_val = [read_image_folder(folder)[:limit] for folder in validate_on]
+        return cls(class_names(instances), train, photoless, val, other_val, relations)
+
+    @property
+    def other_names(self) -> list[str]:
+        named = {name for scenes in self.relations.values() for scene in scenes for name, _ in scene.objects}
+        return sorted(named - set(self.classes))
+
+    @property
+    def names(self) -> list[str]:
+        """By the relation classifier's labels."""
+        return [*self.classes, _WHOLE_PICTURE, *self.other_names]
+
+
+def _most_useful(photos: list[Photo], count: int | None) -> list[Photo]:
+    """The photos with the rarest objects and the most captions."""
+    showing = Counter(name for photo in photos for name in {name for name, _ in photo.objects})
+
+    def use(photo: Photo) -> float:
+        rarity = sum(len(photos) / showing[name] for name in sorted({name for name, _ in photo.objects}))
+        return rarity + _RARITY_OF_A_CAPTION * len(photo.captions)
+
+    return sorted(photos, key=use, reverse=True)[:count] if count else photos
+
+
+def _training_rows(scenes: list[LabelledScene]) -> list[LabelledScene]:
+    """All but the test rows. A set that has nothing else is used whole, and is then never reported on."""
+    return [scene for scene in scenes if scene.split != "test"] or scenes
+
+
+def photos_key(photos: list[Photo]) -> str:
+    """Changes with the photos and their labels, but not with the folder that holds them."""
+    files = [(one.path.name, one.path.stat().st_size) for one in photos if one.path and one.path.exists()]
+    return fingerprint(files, [(one.captions, one.objects) for one in photos])

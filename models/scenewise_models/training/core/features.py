@@ -1,0 +1,156 @@
+"""The frozen backbone's output for training photos and captions.
+
+A GPU runs the backbone faster than a disk returns its tokens, so there every batch is a fresh crop.
+A CPU runs the served int8 backbone once for each photo and keeps the tokens (0.9 MB a photo).
+"""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from scenewise_models.backbone.source import locate
+from scenewise_models.backbone.tokenizer import Tokenizer
+from scenewise_models.data.photos import Photo
+from scenewise_models.errors import InputError
+from scenewise_models.pictures.decoding import decode
+from scenewise_models.runtime.torch_device import choose_device
+from scenewise_models.training.core.augment import Warp, recolour
+from scenewise_models.training.core.workspace import Stage
+
+_MERGE_DISTANCES = (0.05, 0.2)
+"""Half of the augmented batches merge tokens as the fast backbone does, so the heads suit both forms."""
+_TOKENS_KEPT = 24
+"""The text GRU trains on a caption's first tokens; few captions have more."""
+
+
+class Look(NamedTuple):
+    tokens: Tensor
+    pooled: Tensor
+    warp: Warp | None
+
+
+class PhotoFeatures(Protocol):
+    def __call__(self, rows: Tensor, window: tuple[float, float] | None = None, colour: bool = False) -> Look:
+        """The photos in `rows`; where it is affordable, warped within `window` and recoloured."""
+
+
+def read_pixels(photos: Sequence[Photo]) -> NDArray[np.uint8]:
+    def read(photo: Photo) -> NDArray[np.uint8]:
+        try:
+            return decode(Path(str(photo.path)).read_bytes()).pixels
+        except (OSError, InputError) as error:
+            raise InputError(f"Cannot use the photo {photo.path}: {error}") from error
+
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        return np.stack(list(pool.map(read, photos)))
+
+
+def _text_arrays(embeddings: Tensor, lengths: NDArray, pooled: Tensor) -> dict[str, NDArray]:
+    return {
+        "embeddings": embeddings[:, :_TOKENS_KEPT].half().cpu().numpy(),
+        "lengths": lengths.clip(max=_TOKENS_KEPT),
+        "pooled": pooled.half().cpu().numpy(),
+    }
+
+
+class GpuBackbone:
+    augments = True
+
+    def __init__(self, folder: Path | None, device: torch.device) -> None:
+        self._folder, self._device = locate(folder), device
+
+    @cached_property
+    def _parts(self) -> tuple[Any, Any, Tokenizer]:
+        from scenewise_models.backbone.towers import PictureTower, TextTower
+
+        pictures, texts = (
+            one.load(self._folder).to(self._device, torch.half) for one in (PictureTower, TextTower)
+        )
+        return pictures, texts, Tokenizer(self._folder)
+
+    def photos(self, photos: Sequence[Photo], stage: Stage) -> PhotoFeatures:
+        stored = stage.arrays(
+            len(photos), 1024, lambda rows: {"pixels": read_pixels([photos[n] for n in rows])}
+        )
+        everything = torch.from_numpy(stored["pixels"]).to(self._device)
+
+        @torch.no_grad()
+        def look(rows: Tensor, window: tuple[float, float] | None = None, colour: bool = False) -> Look:
+            pixels = recolour(everything[rows]) if colour else everything[rows]
+            warp = Warp.random(len(rows), window, self._device) if window else None
+            merged = torch.empty(()).uniform_(*_MERGE_DISTANCES) if window and torch.rand(()) < 0.5 else None
+            tokens, pooled = self._parts[0](warp.pictures(pixels) if warp else pixels, merged)
+            return Look(tokens.float(), pooled.float(), warp)
+
+        return look
+
+    def texts(self, texts: Sequence[str], stage: Stage) -> dict[str, NDArray]:
+        def compute(rows: range) -> dict[str, NDArray]:
+            _, tower, tokenizer = self._parts
+            ids, lengths = tokenizer.encode([texts[n] for n in rows])
+            embeddings, pooled = tower(torch.from_numpy(ids).to(self._device))
+            return _text_arrays(embeddings, lengths, pooled)
+
+        return stage.arrays(len(texts), 2048, compute)
+
+
+class CpuBackbone:
+    augments = False
+
+    def __init__(self, folder: Path | None) -> None:
+        self._folder = folder
+
+    @cached_property
+    def _served(self) -> Any:
+        from scenewise_models.runtime.onnx_runtime import Runtime
+        from scenewise_models.serving.backbone import Backbone
+
+        return Backbone(self._folder, None, "auto", Runtime("cpu", threads=1))
+
+    def _each(self, run: Callable[[Any], tuple[NDArray, ...]], inputs: Sequence[Any]) -> list[NDArray]:
+        """One input to a core, which is faster than all cores on a batch."""
+        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+            return [np.concatenate(parts) for parts in zip(*pool.map(run, inputs), strict=True)]
+
+    def photos(self, photos: Sequence[Photo], stage: Stage) -> PhotoFeatures:
+        def compute(rows: range) -> dict[str, NDArray]:
+            tokens, pooled = self._each(
+                self._served.pictures, list(read_pixels([photos[n] for n in rows])[:, None])
+            )
+            return {"tokens": torch.from_numpy(tokens).half().numpy(), "pooled": pooled.astype(np.float16)}
+
+        stored = {
+            name: torch.from_numpy(array) for name, array in stage.arrays(len(photos), 64, compute).items()
+        }
+
+        def look(rows: Tensor, window: tuple[float, float] | None = None, colour: bool = False) -> Look:
+            return Look(stored["tokens"][rows].float(), stored["pooled"][rows].float(), None)
+
+        return look
+
+    def texts(self, texts: Sequence[str], stage: Stage) -> dict[str, NDArray]:
+        def compute(rows: range) -> dict[str, NDArray]:
+            embeddings, lengths, pooled = self._each(self._served.texts, [[texts[n]] for n in rows])
+            return _text_arrays(torch.from_numpy(embeddings), lengths, torch.from_numpy(pooled))
+
+        return stage.arrays(len(texts), 128, compute)
+
+
+def training_device(name: str) -> torch.device:
+    torch.backends.cuda.matmul.allow_tf32 = True
+    return choose_device(name)
+
+
+def on_device(arrays: dict[str, NDArray], device: torch.device) -> dict[str, Tensor]:
+    return {name: torch.from_numpy(array).to(device) for name, array in arrays.items()}
+
+
+def backbone_on(device: torch.device, folder: Path | None) -> CpuBackbone | GpuBackbone:
+    return CpuBackbone(folder) if device.type == "cpu" else GpuBackbone(folder, device)

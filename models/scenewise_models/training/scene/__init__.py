@@ -1,0 +1,1 @@
+"""Training the detector and the relation classifier, and the scenes that they give."""

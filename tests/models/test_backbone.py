@@ -1,0 +1,192 @@
+"""The backbone's served forms against its torch towers, and those against transformers, on real weights."""
+
+import json
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from hypothesis import given
+from hypothesis import strategies as st
+
+from scenewise_models.backbone import shipped, source
+from scenewise_models.backbone.merging import membership
+from scenewise_models.backbone.tokenizer import Tokenizer
+from scenewise_models.backbone.towers import PictureTower, TextTower
+from scenewise_models.compiling.quantize import round_rows
+from scenewise_models.errors import SetupError
+from scenewise_models.pictures.decoding import decode
+from scenewise_models.runtime.graphs import on_host
+from scenewise_models.runtime.onnx_runtime import Runtime
+from scenewise_models.serving import backbone as serving
+from scenewise_models.serving.backbone import MERGE_DISTANCES, Backbone
+
+TEXTS = ["Two Dogs play in the snow.", "Eiffelturm bei Nacht", "红色的汽车", "a long story, " * 40]
+
+
+def cosine(a, b):
+    a, b = np.asarray(a), np.asarray(b)
+    return np.vecdot(a, b) / np.linalg.norm(a, axis=-1) / np.linalg.norm(b, axis=-1)
+
+
+@pytest.fixture(scope="module")
+def folder():
+    return source.locate(None)
+
+
+@pytest.fixture(scope="module")
+def pixels(data_dir):
+    return np.stack(
+        [decode(path.read_bytes()).pixels for path in sorted((data_dir / "coco/val").iterdir())[:3]]
+    )
+
+
+@pytest.fixture(scope="module")
+def ids(folder):
+    return Tokenizer(folder).encode(TEXTS)[0]
+
+
+@pytest.fixture(scope="module")
+def exact_pictures(folder, pixels):
+    return PictureTower.load(folder)(torch.from_numpy(pixels))
+
+
+@pytest.fixture(scope="module")
+def exact_texts(folder, ids):
+    return TextTower.load(folder)(torch.from_numpy(ids))
+
+
+@pytest.fixture(scope="module")
+def int8():
+    return Backbone(None, None, "auto", Runtime("cpu"))
+
+
+def test_tokens_are_lower_cased_ended_and_padded_to_64(folder):
+    ids, lengths = Tokenizer(folder).encode(["A Dog", "a dog", "", "dog " * 100])
+    vocabulary = json.loads((folder / "tokenizer.json").read_text())["model"]["vocab"]
+    assert ids[0].tolist() == ids[1].tolist() == [vocabulary["a"], vocabulary["▁dog"], 1] + [0] * 61
+    assert lengths.tolist() == [3, 3, 1, 64]
+    assert ids[3, -1] == vocabulary["<eos>"]
+
+
+@torch.no_grad()
+def test_the_towers_give_what_transformers_gives(folder, pixels, ids, exact_pictures, exact_texts):
+    model = transformers.SiglipModel.from_pretrained(folder)
+    seen = model.vision_model(
+        torch.from_numpy(pixels).permute(0, 3, 1, 2) / 127.5 - 1, output_hidden_states=True
+    )
+    taps = [torch.layer_norm(seen.hidden_states[block], [768]) for block in (4, 8)]
+    expected = torch.cat([*taps, seen.last_hidden_state], -1), seen.pooler_output
+    torch.testing.assert_close(exact_pictures, expected, atol=1e-3, rtol=1e-3)
+    read = model.text_model(torch.from_numpy(ids))
+    words = model.text_model.embeddings.token_embedding.weight[ids]
+    torch.testing.assert_close(exact_texts, (words, read.pooler_output), atol=1e-3, rtol=1e-3)
+
+
+@pytest.mark.parametrize("whole_batches", [False, True], ids=["as on a CPU", "as on CUDA"])
+def test_fp32_gives_what_torch_gives(whole_batches, pixels, exact_pictures, exact_texts, monkeypatch):
+    monkeypatch.setattr(Runtime, "on_gpu", whole_batches)
+    backbone = Backbone(None, None, "fp32", Runtime("cpu"))
+    read = backbone.texts(TEXTS)
+    served = (*map(on_host, backbone.pictures(pixels)), read.embeddings, read.pooled)
+    for found, expected in zip(served, (*exact_pictures, *exact_texts), strict=True):
+        assert found.dtype == np.float32
+        assert cosine(found, expected).min() > 0.9999
+
+
+def test_int8_stays_close_to_torch(int8, pixels, exact_pictures, exact_texts):
+    assert int8.precision == "int8"
+    seen, read = int8.pictures(pixels), int8.texts(TEXTS)
+    assert cosine(seen.pooled, exact_pictures[1]).mean() > 0.99
+    by_depth = cosine(seen.tokens.reshape(-1, 3, 768), exact_pictures[0].reshape(-1, 3, 768)).mean(0)
+    assert (by_depth > [0.995, 0.99, 0.92]).all()
+    assert cosine(read.pooled, exact_texts[1]).min() > 0.995
+    assert cosine(read.embeddings, exact_texts[0])[np.arange(64) < read.lengths[:, None]].mean() > 0.99
+
+
+def test_neither_batch_mates_nor_other_threads_change_a_result(int8, pixels):
+    with ThreadPoolExecutor(3) as threads:
+        pictures = list(threads.map(lambda one: int8.pictures(one[None]).pooled[0], pixels))
+        texts = list(threads.map(lambda one: int8.texts([one]).pooled[0], TEXTS))
+    assert cosine(pictures, int8.pictures(pixels).pooled).min() > 0.9999
+    assert cosine(texts, int8.texts(TEXTS).pooled).min() > 0.9999
+
+
+def test_a_lone_picture_gives_the_same_on_all_cores(int8, pixels):
+    backbone = Backbone(None, None, "auto", Runtime("cpu", threads=2))
+    backbone.use_all_cores_when_alone()
+    assert cosine(backbone.pictures(pixels[:1], alone=True).pooled, int8.pictures(pixels[:1]).pooled) > 0.9999
+
+
+def test_a_flat_picture_survives_merging(int8, folder):
+    flat = np.stack([np.full((224, 224, 3), level, np.uint8) for level in (0, 255)])
+    assert (
+        cosine(int8.pictures(flat).pooled, PictureTower.load(folder)(torch.from_numpy(flat))[1]).min() > 0.97
+    )
+
+
+def test_near_tokens_share_a_group_and_batch_mates_only_add_empty_groups():
+    alike = torch.tensor([[0.0, -1], [1, 0], [0, 1], [1, 0.1], [-1, 0]])
+    unlike = torch.tensor([[0.0, -1], [1, 0], [0, 1], [1, 1], [-1, 0]])
+    alone = membership(alike[None], torch.tensor(0.05))[0]
+    assert alone.argmax(1).tolist() == [0, 2, 1, 2, 3]
+    together = membership(torch.stack([alike, unlike]), torch.tensor(0.05))
+    assert torch.equal(together[0][:, together[0].any(0)], alone)
+    assert torch.equal(together[1], torch.eye(5))
+
+
+def test_merging_in_torch_barely_changes_a_text(folder, ids, exact_texts):
+    _, pooled = TextTower.load(folder)(torch.from_numpy(ids), torch.tensor(MERGE_DISTANCES["int8"].text))
+    assert cosine(pooled, exact_texts[1]).min() > 0.998
+    assert not torch.allclose(pooled, exact_texts[1], atol=1e-3)
+
+
+@given(st.integers(0, 1000))
+def test_no_pair_of_rounded_weights_can_overflow_16_bits(seed):
+    weight = np.random.default_rng(seed).standard_normal((16, 64), np.float32)
+    integers, scale = round_rows(weight)
+    assert 255 * np.abs(integers.astype(int).reshape(16, -1, 2).sum(-1)).max() < 2**15
+    assert (np.abs(integers * scale[:, None] - weight) <= 0.501 * scale[:, None]).all()
+
+
+def test_a_wrong_int8_form_falls_back_to_fp32(monkeypatch, caplog):
+    monkeypatch.setitem(MERGE_DISTANCES, "int8", serving.MergeDistances(picture=2, text=2))
+    assert Backbone(None, None, "auto", Runtime("cpu")).precision == "fp32"
+    assert "int8 backbone is wrong" in caplog.text
+
+
+def test_a_restart_needs_neither_torch_nor_the_download(int8, tmp_path):
+    program = f"""
+import sys
+from pathlib import Path
+from scenewise_models.serving.backbone import Backbone
+from scenewise_models.runtime.onnx_runtime import Runtime
+Backbone(Path({str(tmp_path)!r}), None, "auto", Runtime("cpu"))
+assert not {{"torch", "onnx"}} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_a_folder_with_missing_or_other_weights_is_refused_and_nothing_is_cached(folder, tmp_path):
+    with pytest.raises(SetupError, match=r"lacks config\.json, model\.safetensors"):
+        Backbone(tmp_path, tmp_path / "cache", "auto", Runtime("cpu"))
+    for name in source.FILES:
+        shutil.copy(folder / "config.json", tmp_path / name)
+    with pytest.raises(SetupError, match=r"model\.safetensors is damaged"):
+        Backbone(tmp_path, tmp_path / "cache", "auto", Runtime("cpu"))
+    assert not [path for path in (tmp_path / "cache").iterdir() if path.is_dir()]
+
+
+def test_an_unknown_precision_is_refused():
+    with pytest.raises(SetupError, match="auto, int8, fp16 or fp32"):
+        Backbone(None, None, "fp8", Runtime("cpu"))
+
+
+def test_the_shipped_files_are_small_and_name_no_source_file():
+    files = [path.read_bytes() for path in shipped.SHIPPED.iterdir()]
+    assert sum(map(len, files)) < 3e6
+    assert not any(b"site-packages" in data for data in files)

@@ -1,0 +1,84 @@
+"""Every operator that a GPU is given, against the CUDA provider's list of kernels.
+
+ONNX Runtime runs one that is not listed on the CPU, with a copy each way, and says nothing.
+"""
+
+from pathlib import Path
+
+import onnx
+import onnx.parser
+import pytest
+
+from scenewise_models.compiling.half import all_in_half, products_in_half
+from scenewise_models.detectors import detr_source
+from scenewise_models.engine import SHIPPED_WEIGHTS
+from scenewise_models.runtime.graphs import GRAPHS, graph_path
+from scenewise_models.runtime.onnx_sessions import ROWS_GRAPH
+
+PRETRAINED = [*sorted((SHIPPED_WEIGHTS / "backbone").glob("*.onnx")), detr_source.SHIPPED / detr_source.GRAPH]
+HALVED_BY = {graph_path(SHIPPED_WEIGHTS, name): products_in_half for name in GRAPHS} | dict.fromkeys(
+    PRETRAINED, all_in_half
+)
+
+
+def read_kernels():
+    lines = Path(__file__).with_name("cuda_kernels.txt").read_text().splitlines()
+    return {
+        (operator, int(version)): {
+            name: types.split(",") for name, types in (one.split("=") for one in typed)
+        }
+        for operator, version, *typed in (line.split() for line in lines if not line.startswith("#"))
+    }
+
+
+def typed_nodes(model):
+    """Each node that runs, with its operator's definition and the type of each of its type parameters."""
+    graph = onnx.shape_inference.infer_shapes(model, check_type=True).graph
+    types = {
+        one.name: one.type.tensor_type.elem_type for one in [*graph.input, *graph.value_info, *graph.output]
+    }
+    types |= {one.name: one.data_type for one in graph.initializer}
+    for node in graph.node:
+        if node.op_type != "Constant":
+            schema = onnx.defs.get_schema(node.op_type, model.opset_import[0].version, node.domain)
+            ports = [
+                *zip(schema.inputs, node.input, strict=False),
+                *zip(schema.outputs, node.output, strict=False),
+            ]
+            yield (
+                schema,
+                {
+                    port.type_str: onnx.TensorProto.DataType.Name(types[name]).lower()
+                    for port, name in ports
+                    if name
+                },
+            )
+
+
+def without_a_kernel(model):
+    kernels, missing = read_kernels(), set()
+    for schema, types in typed_nodes(model):
+        allowed = kernels.get((schema.name, schema.since_version))
+        if allowed is None or any(types[name] not in allowed[name] for name in allowed.keys() & types):
+            missing.add((schema.name, *types.values()))
+    return missing
+
+
+@pytest.mark.parametrize("path", HALVED_BY, ids=lambda path: path.stem)
+def test_cuda_has_every_operator_in_both_precisions_and_every_product_is_halved(path):
+    half = HALVED_BY[path](onnx.load(path))
+    assert without_a_kernel(onnx.load(path)) == without_a_kernel(half) == set()
+    products = [
+        types for schema, types in typed_nodes(half) if schema.name in ("MatMul", "Gemm", "Conv", "GRU")
+    ]
+    assert {types["T"] for types in products} == {"float16"}
+
+
+def test_cuda_can_choose_the_rows_of_a_tensor():
+    assert without_a_kernel(onnx.parser.parse_model(ROWS_GRAPH)) == set()
+
+
+def test_the_check_notices_a_missing_operator_and_a_missing_type():
+    model = onnx.parser.parse_model("""<ir_version: 9, opset_import: ["": 20]>
+        wrong (float[2, 2] x, int64[2, 2] n) => (float y, int64[2, 2] m) { y = Det(x)  m = MatMul(n, n) }""")
+    assert without_a_kernel(model) == {("Det", "float"), ("MatMul", "int64")}

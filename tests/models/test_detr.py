@@ -1,0 +1,138 @@
+"""DETR with the hub's weights: our network against transformers', and each served form against that."""
+
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from numpy.testing import assert_allclose
+from safetensors.torch import load_file
+
+from scenewise_models import model_ids
+from scenewise_models.detectors.detr_network import DetrNetwork
+from scenewise_models.detectors.detr_source import DETR, WEIGHTS_FILE
+from scenewise_models.detectors.selection import open_detector
+from scenewise_models.engine import SHIPPED_WEIGHTS, Engine
+from scenewise_models.errors import SetupError
+from scenewise_models.evaluation.caching import CachedDetector
+from scenewise_models.options import EngineOptions
+from scenewise_models.pictures.decoding import decode
+from scenewise_models.runtime.selection import open_runtime
+from scenewise_models.scene.spatial_graph import pairwise_iou
+
+OPTIONS = EngineOptions(device="cpu", detector="detr", detr_size=224)
+RESNET_NAMES = [
+    (r"conv_encoder\.model\.conv1", "model.embedder.embedder.convolution"),
+    (r"conv_encoder\.model\.bn1", "model.embedder.embedder.normalization"),
+    (r"conv_encoder\.model\.layer(\d)", lambda found: f"model.encoder.stages.{int(found[1]) - 1}.layers"),
+    (r"\.conv(\d)", lambda found: f".layer.{int(found[1]) - 1}.convolution"),
+    (r"\.bn(\d)", lambda found: f".layer.{int(found[1]) - 1}.normalization"),
+    (r"downsample\.0", "shortcut.convolution"),
+    (r"downsample\.1", "shortcut.normalization"),
+]
+"""From timm's to those of transformers' own ResNet."""
+
+
+def detector(**changes):
+    options = OPTIONS.model_copy(update=changes)
+    return open_detector(options, open_runtime(options))
+
+
+@pytest.fixture(scope="module")
+def giraffe(data_dir):
+    return data_dir / "coco/val/000000164095.avif"
+
+
+@pytest.fixture(scope="module")
+def images(data_dir, giraffe):
+    return [decode(path.read_bytes()).image for path in (giraffe, min((data_dir / "coco/val").iterdir()))]
+
+
+@pytest.fixture(scope="module")
+def exact(images):
+    return detector(runtime="torch")(images, None, None)
+
+
+@torch.no_grad()
+def test_the_network_gives_what_transformers_gives(images):
+    weights = load_file(DETR.locate(None) / WEIGHTS_FILE)
+    for old, new in RESNET_NAMES:
+        weights = {re.sub(old, new, name): tensor for name, tensor in weights.items()}
+    config = transformers.DetrConfig(
+        backbone_config=transformers.ResNetConfig(out_features=["stage4"]), num_labels=91
+    )
+    theirs = transformers.DetrForObjectDetection.from_pretrained(None, config=config, state_dict=weights)
+    processor, image = transformers.DetrImageProcessorPil(do_resize=False), images[0].resize((200, 160))
+    expected = theirs(**processor(image, return_tensors="pt"))
+    (found,) = processor.post_process_object_detection(expected, threshold=0, target_sizes=[(1, 1)])
+
+    probabilities, boxes = DetrNetwork.load(None)(torch.tensor(np.asarray(image))[None])
+    assert found["scores"].max() > 0.9
+    assert_allclose(probabilities, expected.logits.softmax(-1)[..., :-1], atol=1e-3)
+    assert_allclose(boxes[0], found["boxes"], atol=1e-3)
+
+
+@pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-3), ("fp16", 0.03)])
+def test_the_graph_gives_what_the_network_gives_alone_or_in_a_batch(precision, tolerance, images, exact):
+    served = detector(precision=precision)
+    for found in (served(images, None, None), served(images[:1], None, None)):
+        expected = exact.rows(slice(len(found.scores)))
+        assert_allclose(found.scores, expected.scores, atol=tolerance)
+        assert_allclose(found.boxes[0, 0], expected.boxes[0, 0], atol=tolerance)
+        assert found.names[found.labels[0, 0]] == "giraffe"
+
+
+def test_the_engine_feeds_its_boxes_to_the_same_heads(giraffe, exact):
+    engine, usual = Engine(OPTIONS), Engine(EngineOptions(device="cpu"))
+    picture = decode(giraffe.read_bytes())
+    (scene,), (with_fast,) = engine.analyse([picture]), usual.analyse([picture])
+
+    assert (scene.objects[0].label, scene.objects[0].score) == (
+        "giraffe",
+        pytest.approx(exact.scores[0, 0], abs=1e-3),
+    )
+    assert pairwise_iou(np.array([scene.objects[0].box]), np.array([with_fast.objects[0].box])) > 0.7
+    (at_usual_size,) = Engine(EngineOptions(device="cpu", detector="detr")).analyse([picture])
+    assert "giraffe" in at_usual_size.captions[0].text
+    assert scene.vector @ with_fast.vector > 0.99
+    assert engine.caption_id != usual.caption_id
+    larger = model_ids.search_id(SHIPPED_WEIGHTS, detector(detr_size=256).identity)
+    assert len({engine.search_id, usual.search_id, larger}) == 3
+
+
+def test_an_evaluation_keeps_each_pictures_detections_for_each_size(images, tmp_path):
+    served = detector()
+    first, second = (CachedDetector(served, tmp_path, "cpu") for _ in range(2))
+    computed = first(images[:1], None, None)
+    (kept,) = first.folder.iterdir()
+    written = kept.stat().st_mtime_ns
+
+    assert np.array_equal(second(images[:1], None, None).boxes, computed.boxes)
+    assert kept.stat().st_mtime_ns == written
+    assert not np.array_equal(second(images[1:], None, None).boxes, computed.boxes)
+    assert CachedDetector(detector(detr_size=256), tmp_path, "cpu").folder != first.folder
+
+
+def test_a_first_build_needs_no_torch_and_a_restart_no_download(tmp_path):
+    program = f"""
+import sys
+from pathlib import Path
+sys.modules["torch"] = sys.modules["transformers"] = None
+from scenewise_models.options import EngineOptions, open_detector, open_runtime
+for folder in (None, Path({str(tmp_path)!r})):
+    options = EngineOptions(detector="detr", detr_dir=folder, cache_dir=Path({str(tmp_path)!r}))
+    print(open_detector(options, open_runtime(options)).side)
+"""
+    run = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=False)
+    assert run.stdout == "512\n512\n", run.stderr
+
+
+def test_missing_or_other_weights_are_refused(tmp_path):
+    with pytest.raises(SetupError, match=r"lacks model\.safetensors, from facebook/detr-resnet-50"):
+        detector(detr_dir=tmp_path, cache_dir=tmp_path)
+    (tmp_path / WEIGHTS_FILE).write_text("a pointer")
+    with pytest.raises(SetupError, match="Download it again"):
+        detector(detr_dir=tmp_path, cache_dir=tmp_path)

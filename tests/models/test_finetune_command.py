@@ -1,0 +1,35 @@
+import csv
+import re
+import shutil
+import subprocess
+import sys
+
+from scenewise_models.data.coco import read_coco
+from scenewise_models.engine import Engine
+from scenewise_models.options import EngineOptions
+from scenewise_models.pictures.decoding import decode
+
+
+def finetune(folder, *arguments):
+    command = [sys.executable, "-m", "scenewise", "finetune", folder, "--device", "cpu", *arguments]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+def test_it_learns_a_house_style_with_a_new_word_and_the_result_serves(data_dir, tmp_path):
+    *photos, unseen = read_coco(data_dir / "coco", "val")[:25]
+    with (tmp_path / "metadata.csv").open("w", encoding="utf-8-sig", newline="") as file:
+        rows = [(photo.path.name, f"Stockpic of {text}") for photo in photos for text in photo.captions[:3]]
+        csv.writer(file, delimiter=";").writerows([("file_name", "text"), *rows])
+    for photo in photos:
+        shutil.copy(photo.path, tmp_path)
+
+    run = finetune(tmp_path, "--out", tmp_path / "mine")
+
+    assert run.returncode == 0, run.stderr
+    assert re.search(r"On 3 held-out photos:\n +CIDEr-D +[\d.]+ before, +[\d.]+ after", run.stdout)
+    (scene,) = Engine(EngineOptions(weights=tmp_path / "mine")).analyse([decode(unseen.path.read_bytes())])
+    assert scene.captions[0].text.startswith("Stockpic of ")
+    assert not list(tmp_path.glob(".scenewise-*"))
+
+    again = finetune(tmp_path, "--out", tmp_path / "mine")
+    assert again.returncode == 1 and "Name a new folder" in again.stderr

@@ -1,0 +1,75 @@
+import json
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+
+from scenewise_models.engine import Engine
+from scenewise_models.manifest import Manifest
+from scenewise_models.options import EngineOptions
+from scenewise_models.pictures.decoding import decode
+
+PHOTOS = 6
+
+
+@pytest.fixture(scope="module")
+def tiny_data(data_dir, tmp_path_factory):
+    """Validation photos stand in for every split."""
+    root = tmp_path_factory.mktemp("data")
+    (root / "coco" / "annotations").mkdir(parents=True)
+    for kind in ("captions", "instances"):
+        whole = json.loads((data_dir / "coco" / "annotations" / f"{kind}_val.json").read_text())
+        for split, start in (("train", 0), ("val", 0), ("photoless", PHOTOS)):
+            images = sorted(whole["images"], key=lambda image: image["id"])[start : start + PHOTOS]
+            ids = {image["id"] for image in images}
+            notes = [note for note in whole["annotations"] if note["image_id"] in ids]
+            if split == "photoless":
+                images = [{key: image[key] for key in ("id", "width", "height")} for image in images]
+            part = whole | {"images": images, "annotations": notes}
+            (root / "coco" / "annotations" / f"{kind}_{split}.json").write_text(json.dumps(part))
+    for split in ("train", "val"):
+        (root / "coco" / split).symlink_to(data_dir / "coco" / "val")
+    (root / "relations").mkdir()
+    for name in ("vrd", "hicodet"):
+        lines = (data_dir / "relations" / f"{name}.jsonl").read_text().splitlines()[:30]
+        (root / "relations" / f"{name}.jsonl").write_text("\n".join(lines))
+    return root
+
+
+def command(data, work, *arguments):
+    return [sys.executable, "-m", "scenewise", "train", data, "--work", work, "--device", "cpu", *arguments]
+
+
+def test_training_survives_a_kill_and_writes_weights_that_serve(tiny_data, tmp_path):
+    settings = ["scenes.word_count=1", "captions.steps=60", "captions.batch=8", "captions.muon=0"]
+    arguments = ["--out", tmp_path / "out", "--effort", "0.0001", "--leave-out", "vrd"]
+    train = command(tiny_data, tmp_path / "work", *arguments, *(f"--set={one}" for one in settings))
+
+    with subprocess.Popen(train, stderr=subprocess.DEVNULL) as first:
+        while not (detector := list(tmp_path.glob("work/detector-*/weights.safetensors"))):
+            assert first.poll() is None
+            time.sleep(0.05)
+        first.send_signal(signal.SIGKILL)
+    trained_at = detector[0].stat().st_mtime_ns
+    second = subprocess.run(train, capture_output=True, text=True)
+
+    assert second.returncode == 0, second.stderr
+    assert detector[0].stat().st_mtime_ns == trained_at
+    manifest = Manifest.load(tmp_path / "out")
+    assert manifest.recipe["data"] == {"photos": PHOTOS, "photoless": PHOTOS, "relations": ["hicodet"]}
+    engine = Engine(EngineOptions(weights=tmp_path / "out"))
+    photos = sorted((tiny_data / "coco" / "val").iterdir())[:PHOTOS]
+    scenes = engine.analyse([decode(photo.read_bytes()) for photo in photos])
+    assert len({scene.captions[0].text for scene in scenes}) > 1, "the captions do not depend on the photo"
+    assert np.linalg.norm(scenes[0].vector) == pytest.approx(1, abs=1e-3)
+
+
+def test_a_wrong_set_name_is_refused_with_the_choices(tiny_data, tmp_path):
+    run = subprocess.run(
+        command(tiny_data, tmp_path, "--out", tmp_path, "--leave-out", "vdr"), capture_output=True, text=True
+    )
+    assert run.returncode == 1
+    assert run.stderr.strip() == "scenewise: Cannot leave out vdr: choose from photoless, hicodet, vrd."
