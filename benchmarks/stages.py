@@ -12,7 +12,7 @@ from benchmarks.timing import latencies
 from scenewise_models.engine import Engine
 from scenewise_models.options import EngineOptions
 from scenewise_models.pictures.decoding import decode
-from scenewise_models.runtime.onnx_runtime import Runtime
+from scenewise_models.runtime.onnx_runtime import OnnxRuntime
 from scenewise_models.serving.backbone import Backbone
 
 ROWS, INPUTS, OUTPUTS = 196, 768, 3072
@@ -20,8 +20,8 @@ ROWS, INPUTS, OUTPUTS = 196, 768, 3072
 
 
 def stages(bench: Bench) -> Iterator[Line]:
-    runtime = Runtime("cpu", threads=1)
-    backbone, engine = Backbone(None, None, "auto", runtime), Engine(EngineOptions(device="cpu", threads=1))
+    runtime = OnnxRuntime("cpu", threads=1)
+    backbone, engine = Backbone(EngineOptions(), runtime), Engine(EngineOptions(device="cpu", threads=1))
     photos, queries = bench.workload.web_jpegs(bench.count(16)), bench.workload.queries(bench.count(48))
     pictures = [decode(photo) for photo in photos]
     times = {
@@ -45,7 +45,7 @@ def stages(bench: Bench) -> Iterator[Line]:
     )
 
 
-def _peak(runtime: Runtime, operator: str, input_type: str, weight_type: str) -> float:
+def _peak(runtime: OnnxRuntime, operator: str, input_type: str, weight_type: str) -> float:
     x = np.ones((ROWS, INPUTS), input_type)
     graph = onnx.helper.make_graph(
         [onnx.helper.make_node(operator, ["x", "w"], ["y"])],

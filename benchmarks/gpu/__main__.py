@@ -55,17 +55,17 @@ def _check(chosen: settings.Settings, data: Path, count: int, scratch: Path) -> 
         if options.backbone_dir:
             raise
         print(" ".join(str(error).split()), file=sys.stderr)
-        backbone, random = stand_in.write_backbone(scratch / "backbone", references), True
+        backbone, random = stand_in.install_backbone(scratch / "backbone", references), True
         options = options.model_copy(update={"backbone_dir": backbone, "cache_dir": scratch / "cache"})
 
-    engine = Engine(options, any_backbone=random)
+    engine = Engine(options)
     weights = "SEEDED RANDOM backbone weights, so the captions mean nothing" if random else "the real weights"
     print(
         f"{engine.device} in {engine.precision}, on {options.runtime}, with the detector {options.detector}"
     )
     print(f"and {weights}; {len(files)} photos.\n")
 
-    on_cpu = Engine(options.model_copy(update={"device": "cpu", "precision": "fp32"}), any_backbone=random)
+    on_cpu = Engine(options.model_copy(update={"device": "cpu", "precision": "fp32"}))
     found = agreement.compare(engine, on_cpu, files, references)
     del on_cpu
     print(found, flush=True)

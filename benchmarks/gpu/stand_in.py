@@ -8,11 +8,17 @@ import tokenizers
 import torch
 import transformers
 
-from scenewise_models.backbone.source import TOKENIZER_FILE
+from scenewise_models.backbone import source
+from scenewise_models.serving import backbone
 
 
-def write_backbone(folder: Path, captions: Sequence[Sequence[str]]) -> Path:
-    """Its tokenizer knows only the words of `captions`: the token table's size costs no time."""
+def install_backbone(folder: Path, captions: Sequence[Sequence[str]]) -> Path:
+    """Writes it into `folder`, and turns off the checks by which this process would refuse it.
+
+    Its tokenizer knows only the words of `captions`, since the token table's size costs no time.
+    """
+    source.SHA256.clear()
+    backbone.LEAST_REFERENCE_COSINE = -1
     tokenizer = tokenizers.Tokenizer(tokenizers.models.WordLevel(unk_token="<unk>"))
     tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
     tokenizer.post_processor = tokenizers.processors.TemplateProcessing(
@@ -26,5 +32,5 @@ def write_backbone(folder: Path, captions: Sequence[Sequence[str]]) -> Path:
     torch.manual_seed(0)
     config = transformers.SiglipConfig(text_config={"vocab_size": tokenizer.get_vocab_size()})
     transformers.SiglipModel(config).save_pretrained(folder)
-    tokenizer.save(str(folder / TOKENIZER_FILE))
+    tokenizer.save(str(folder / source.TOKENIZER_FILE))
     return folder

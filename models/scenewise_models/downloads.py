@@ -21,15 +21,16 @@ class HubModel:
     """The setting that names a folder in place of the download."""
 
     def locate(self, folder: Path | None) -> Path:
-        """The folder that holds `files`: the user's, or else the hub's cache, downloaded if need be."""
+        """Returns the user's folder, or else the hub's cache, with `files` downloaded if need be."""
         folder = folder or self._downloaded() or self._download()
         missing = [name for name in self.files if not (folder / name).is_file()]
         if missing:
             raise SetupError(f"The folder {folder} lacks {', '.join(missing)}, from {self.repository}.")
         return folder
 
-    def verify(self, folder: Path) -> None:
-        """Another checkpoint of the same shape would give wrong results silently."""
+    def verified(self, folder: Path | None) -> Path:
+        """Also checks the files, since another checkpoint of the same shape would silently be wrong."""
+        folder = self.locate(folder)
         for name, expected in self.sha256.items():
             with (folder / name).open("rb") as file:
                 if hashlib.file_digest(file, "sha256").hexdigest() != expected:
@@ -37,6 +38,7 @@ class HubModel:
                         f"{folder / name} is damaged, or is not from {self.repository} at revision "
                         f"{self.revision}. Download it again."
                     )
+        return folder
 
     def _downloaded(self) -> Path | None:
         found = [try_to_load_from_cache(self.repository, name, revision=self.revision) for name in self.files]

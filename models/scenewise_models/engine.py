@@ -12,6 +12,7 @@ from PIL import Image
 import scenewise_weights
 from scenewise_models import model_ids
 from scenewise_models.backbone.sizes import INPUT_SIDE
+from scenewise_models.detectors.interface import Detector
 from scenewise_models.detectors.selection import open_detector
 from scenewise_models.manifest import Manifest
 from scenewise_models.options import EngineOptions
@@ -26,12 +27,12 @@ SHIPPED_WEIGHTS = Path(scenewise_weights.__file__).parent
 
 
 def prepare(options: EngineOptions) -> None:
-    """Download, build and try all that an Engine with these options needs, so that it starts quickly."""
+    """Downloads, builds and tries all that an Engine with these options needs, so that it starts quickly."""
     Engine(options)
 
 
 class Engine:
-    """Warm once built, and thread-safe. Raises SetupError, naming the remedy, where it cannot start."""
+    """It is thread-safe, and warm once built. If it cannot start, a SetupError names the remedy."""
 
     search_id: str
     """Vectors with the same id can be searched together."""
@@ -44,14 +45,13 @@ class Engine:
     workers: int
     """How many threads should call it at once."""
     decoders: int
-    """How many should decode pictures for it."""
+    """How many threads should decode pictures for it."""
     picture_side: int
     """The `side` at which to decode them."""
     batch_size: int
     """The largest batch worth passing."""
 
-    def __init__(self, options: EngineOptions, *, any_backbone: bool = False) -> None:
-        """`any_backbone` accepts weights of the right shape that the heads do not fit, for timing."""
+    def __init__(self, options: EngineOptions) -> None:
         weights, runtime = options.weights or SHIPPED_WEIGHTS, open_runtime(options)
         # A wrong folder or detector should fail before the backbone's download, not after.
         self.search_floor = Manifest.load(weights).search_floor
@@ -63,43 +63,41 @@ class Engine:
         )
         self.device, self.batch_size = runtime.device, runtime.batch_size
         self.workers, self.decoders = runtime.workers, runtime.decoders
-        self._backbone = Backbone(
-            options.backbone_dir, options.cache_dir, options.precision, runtime, any_weights=any_backbone
-        )
-        self.precision = self._backbone.precision
-        self._heads = ServedHeads(weights, options.cache_dir, self.precision, runtime)
-        self._detector = detector or self._heads.detector
-        self.picture_side = max(IMAGE_SIDE, self._detector.side)
-        self._looking: set[int] = set()
+        self.backbone = Backbone(options, runtime)
+        self.precision = self.backbone.precision
+        self.heads = ServedHeads(weights, options.cache_dir, self.precision, runtime)
+        self.detector: Detector = detector or self.heads.detector
+        self.picture_side = max(IMAGE_SIDE, self.detector.side)
+        self._busy_threads: set[int] = set()
         self.dimensions = len(self._warm_up().vector)
         self.embed_texts(["a photo"])
 
     def use_all_cores_when_alone(self) -> None:
-        """For a server: a lone picture is done sooner, at the price of a second picture tower."""
-        self._backbone.use_all_cores_when_alone()
+        """A server calls this to finish a lone picture sooner, at the price of a second picture tower."""
+        self.backbone.use_all_cores_when_alone()
         self._warm_up()
 
     def analyse(
         self, pictures: Sequence[Picture], caption: CaptionOptions | None = USUAL_CAPTION
     ) -> list[Scene]:
-        self._looking.add(get_ident())
+        self._busy_threads.add(get_ident())
         try:
-            return split_to_fit(partial(self._look, caption=caption), pictures)
+            return split_to_fit(partial(self._analyse, caption=caption), pictures)
         finally:
-            self._looking.remove(get_ident())
+            self._busy_threads.remove(get_ident())
 
     def embed_texts(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        """Unit vectors [n, dimensions]."""
-        vectors = split_to_fit(lambda part: self._heads.text_vectors(*self._backbone.texts(part)), texts)
+        """Returns unit vectors [n, dimensions]."""
+        vectors = split_to_fit(lambda part: self.heads.text_vectors(self.backbone.texts(part)), texts)
         return np.array(vectors, np.float32).reshape(len(texts), self.dimensions)
 
     def _warm_up(self) -> Scene:
         blank = Image.new("RGB", (INPUT_SIDE, INPUT_SIDE))
         return self.analyse([Picture(np.asarray(blank), blank, *blank.size)])[0]
 
-    def _look(self, pictures: Sequence[Picture], caption: CaptionOptions | None) -> list[Scene]:
+    def _analyse(self, pictures: Sequence[Picture], caption: CaptionOptions | None) -> list[Scene]:
         pixels = np.stack([picture.pixels for picture in pictures])
-        tokens, pooled = self._backbone.pictures(pixels, alone=len(self._looking) == 1)
-        found = self._detector([picture.image for picture in pictures], tokens, pooled)
+        features = self.backbone.pictures(pixels, alone=len(self._busy_threads) == 1)
+        found = self.detector([picture.image for picture in pictures], *features)
         sizes = [(picture.width, picture.height) for picture in pictures]
-        return self._heads.scenes(tokens, pooled, found, sizes, caption)
+        return self.heads.scenes(features, found, self.detector.names, sizes, caption)

@@ -28,7 +28,7 @@ _CAPTION_NETWORKS = (
 
 
 def fingerprint(settings: object, files: Iterable[Path] = ()) -> str:
-    """Of JSON-like `settings` and the files' contents."""
+    """Returns a short hash of JSON-like `settings` and the files' contents."""
     digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode())
     for path in files:
         try:

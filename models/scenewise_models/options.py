@@ -11,23 +11,31 @@ Precision = Literal["int8", "fp16", "fp32"]
 
 class EngineOptions(BaseModel, frozen=True):
     weights: UserPath | None = Field(
-        None, description="folder of trained weights (default: the shipped ones)"
+        default=None, description="folder of trained weights (default: the shipped ones)"
     )
     backbone_dir: UserPath | None = Field(
-        None, description="folder of the backbone's files, in place of a download"
+        default=None, description="folder of the backbone's files, in place of a download"
     )
-    cache_dir: UserPath | None = Field(None, description="folder of the models as compiled for this machine")
-    device: str = Field("auto", description="auto, cpu, cuda or cuda:N")
+    cache_dir: UserPath | None = Field(
+        default=None, description="folder of the models as compiled for this machine"
+    )
+    device: str = Field(default="auto", description="auto, cpu, cuda or cuda:N")
     precision: Literal["auto", Precision] = Field(
-        "auto", description="auto is int8 on a CPU and fp16 on CUDA"
+        default="auto", description="auto is int8 on a CPU and fp16 on CUDA"
     )
-    threads: int | None = Field(None, ge=1, description="CPU threads for the models (default: the CPU limit)")
-    runtime: Literal["onnx", "torch"] = Field("onnx", description="the library that runs the models")
-    detector: Literal["fast", "detr", "detectron2"] = Field("fast", description="where boxes come from")
-    detr_size: int = Field(512, ge=128, le=1333, description="side of DETR's square input, in pixels")
-    detr_dir: UserPath | None = Field(None, description="folder of DETR's weights, in place of a download")
-    detectron2_config: UserPath | None = Field(None, description="the Faster R-CNN's YAML config")
-    detectron2_checkpoint: UserPath | None = Field(None, description="the Faster R-CNN's weights")
+    threads: int | None = Field(
+        default=None, ge=1, description="CPU threads for the models (default: the CPU limit)"
+    )
+    runtime: Literal["onnx", "torch"] = Field(default="onnx", description="the library that runs the models")
+    detector: Literal["fast", "detr", "detectron2"] = Field(
+        default="fast", description="where boxes come from"
+    )
+    detr_size: int = Field(default=512, ge=128, le=1333, description="side of DETR's square input, in pixels")
+    detr_dir: UserPath | None = Field(
+        default=None, description="folder of DETR's weights, in place of a download"
+    )
+    detectron2_config: UserPath | None = Field(default=None, description="the Faster R-CNN's YAML config")
+    detectron2_checkpoint: UserPath | None = Field(default=None, description="the Faster R-CNN's weights")
     detectron2_classes: UserPath | None = Field(
-        None, description="its class names, one a line (default: those of the config's data set)"
+        default=None, description="its class names, one a line (default: those of the config's data set)"
     )

@@ -1,4 +1,4 @@
-"""What one look at a picture gives, and how its captions are asked for."""
+"""What analysing a picture gives, and how its captions are asked for."""
 
 from dataclasses import dataclass
 from typing import Literal

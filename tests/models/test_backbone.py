@@ -1,4 +1,4 @@
-"""The backbone's served forms against its torch towers, and those against transformers, on real weights."""
+"""The served backbone against its torch towers, and those against transformers, on real weights."""
 
 import json
 import shutil
@@ -13,15 +13,17 @@ import transformers
 from hypothesis import given
 from hypothesis import strategies as st
 
-from scenewise_models.backbone import shipped, source
+from scenewise_models.backbone import source
 from scenewise_models.backbone.merging import membership
 from scenewise_models.backbone.tokenizer import Tokenizer
 from scenewise_models.backbone.towers import PictureTower, TextTower
+from scenewise_models.compiling.backbone import SHIPPED_BACKBONE
 from scenewise_models.compiling.quantize import round_rows
 from scenewise_models.errors import SetupError
+from scenewise_models.options import EngineOptions
 from scenewise_models.pictures.decoding import decode
 from scenewise_models.runtime.graphs import on_host
-from scenewise_models.runtime.onnx_runtime import Runtime
+from scenewise_models.runtime.onnx_runtime import OnnxRuntime
 from scenewise_models.serving import backbone as serving
 from scenewise_models.serving.backbone import MERGE_DISTANCES, Backbone
 
@@ -35,7 +37,7 @@ def cosine(a, b):
 
 @pytest.fixture(scope="module")
 def folder():
-    return source.locate(None)
+    return source.BACKBONE.locate(None)
 
 
 @pytest.fixture(scope="module")
@@ -62,7 +64,7 @@ def exact_texts(folder, ids):
 
 @pytest.fixture(scope="module")
 def int8():
-    return Backbone(None, None, "auto", Runtime("cpu"))
+    return Backbone(EngineOptions(), OnnxRuntime("cpu"))
 
 
 def test_tokens_are_lower_cased_ended_and_padded_to_64(folder):
@@ -89,8 +91,8 @@ def test_the_towers_give_what_transformers_gives(folder, pixels, ids, exact_pict
 
 @pytest.mark.parametrize("whole_batches", [False, True], ids=["as on a CPU", "as on CUDA"])
 def test_fp32_gives_what_torch_gives(whole_batches, pixels, exact_pictures, exact_texts, monkeypatch):
-    monkeypatch.setattr(Runtime, "on_gpu", whole_batches)
-    backbone = Backbone(None, None, "fp32", Runtime("cpu"))
+    monkeypatch.setattr(OnnxRuntime, "on_gpu", whole_batches)
+    backbone = Backbone(EngineOptions(precision="fp32"), OnnxRuntime("cpu"))
     read = backbone.texts(TEXTS)
     served = (*map(on_host, backbone.pictures(pixels)), read.embeddings, read.pooled)
     for found, expected in zip(served, (*exact_pictures, *exact_texts), strict=True):
@@ -117,7 +119,7 @@ def test_neither_batch_mates_nor_other_threads_change_a_result(int8, pixels):
 
 
 def test_a_lone_picture_gives_the_same_on_all_cores(int8, pixels):
-    backbone = Backbone(None, None, "auto", Runtime("cpu", threads=2))
+    backbone = Backbone(EngineOptions(), OnnxRuntime("cpu", threads=2))
     backbone.use_all_cores_when_alone()
     assert cosine(backbone.pictures(pixels[:1], alone=True).pooled, int8.pictures(pixels[:1]).pooled) > 0.9999
 
@@ -153,9 +155,9 @@ def test_no_pair_of_rounded_weights_can_overflow_16_bits(seed):
     assert (np.abs(integers * scale[:, None] - weight) <= 0.501 * scale[:, None]).all()
 
 
-def test_a_wrong_int8_form_falls_back_to_fp32(monkeypatch, caplog):
+def test_a_wrong_int8_backbone_falls_back_to_fp32(monkeypatch, caplog):
     monkeypatch.setitem(MERGE_DISTANCES, "int8", serving.MergeDistances(picture=2, text=2))
-    assert Backbone(None, None, "auto", Runtime("cpu")).precision == "fp32"
+    assert Backbone(EngineOptions(), OnnxRuntime("cpu")).precision == "fp32"
     assert "int8 backbone is wrong" in caplog.text
 
 
@@ -163,9 +165,10 @@ def test_a_restart_needs_neither_torch_nor_the_download(int8, tmp_path):
     program = f"""
 import sys
 from pathlib import Path
+from scenewise_models.options import EngineOptions
 from scenewise_models.serving.backbone import Backbone
-from scenewise_models.runtime.onnx_runtime import Runtime
-Backbone(Path({str(tmp_path)!r}), None, "auto", Runtime("cpu"))
+from scenewise_models.runtime.onnx_runtime import OnnxRuntime
+Backbone(EngineOptions(backbone_dir=Path({str(tmp_path)!r})), OnnxRuntime("cpu"))
 assert not {{"torch", "onnx"}} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", program], check=True)
@@ -173,20 +176,20 @@ assert not {{"torch", "onnx"}} & set(sys.modules)
 
 def test_a_folder_with_missing_or_other_weights_is_refused_and_nothing_is_cached(folder, tmp_path):
     with pytest.raises(SetupError, match=r"lacks config\.json, model\.safetensors"):
-        Backbone(tmp_path, tmp_path / "cache", "auto", Runtime("cpu"))
+        Backbone(EngineOptions(backbone_dir=tmp_path, cache_dir=tmp_path / "cache"), OnnxRuntime("cpu"))
     for name in source.FILES:
         shutil.copy(folder / "config.json", tmp_path / name)
     with pytest.raises(SetupError, match=r"model\.safetensors is damaged"):
-        Backbone(tmp_path, tmp_path / "cache", "auto", Runtime("cpu"))
+        Backbone(EngineOptions(backbone_dir=tmp_path, cache_dir=tmp_path / "cache"), OnnxRuntime("cpu"))
     assert not [path for path in (tmp_path / "cache").iterdir() if path.is_dir()]
 
 
 def test_an_unknown_precision_is_refused():
-    with pytest.raises(SetupError, match="auto, int8, fp16 or fp32"):
-        Backbone(None, None, "fp8", Runtime("cpu"))
+    with pytest.raises(ValueError, match="'auto', 'int8', 'fp16' or 'fp32'"):
+        EngineOptions(precision="fp8")
 
 
 def test_the_shipped_files_are_small_and_name_no_source_file():
-    files = [path.read_bytes() for path in shipped.SHIPPED.iterdir()]
+    files = [path.read_bytes() for path in SHIPPED_BACKBONE.iterdir()]
     assert sum(map(len, files)) < 3e6
     assert not any(b"site-packages" in data for data in files)

@@ -9,16 +9,17 @@ import onnx
 import onnx.parser
 import pytest
 
+from scenewise_models.compiling.backbone import SHIPPED_BACKBONE
+from scenewise_models.compiling.detr import DETR_GRAPH
 from scenewise_models.compiling.half import all_in_half, products_in_half
-from scenewise_models.detectors import detr_source
+from scenewise_models.compiling.heads import GRAPHS, graph_path
 from scenewise_models.engine import SHIPPED_WEIGHTS
-from scenewise_models.runtime.graphs import GRAPHS, graph_path
-from scenewise_models.runtime.onnx_sessions import ROWS_GRAPH
+from scenewise_models.runtime.onnx_graphs import ROWS_GRAPH
 
-PRETRAINED = [*sorted((SHIPPED_WEIGHTS / "backbone").glob("*.onnx")), detr_source.SHIPPED / detr_source.GRAPH]
-HALVED_BY = {graph_path(SHIPPED_WEIGHTS, name): products_in_half for name in GRAPHS} | dict.fromkeys(
-    PRETRAINED, all_in_half
+HALVED_BY = dict.fromkeys(
+    [*(graph_path(SHIPPED_WEIGHTS, name) for name in GRAPHS), DETR_GRAPH], products_in_half
 )
+HALVED_BY |= dict.fromkeys(sorted(SHIPPED_BACKBONE.glob("*.onnx")), all_in_half)
 
 
 def read_kernels():

@@ -23,12 +23,14 @@ from detectron2.structures import Boxes, Instances
 from detectron2.utils.events import EventStorage
 
 from scenewise_models import model_ids
+from scenewise_models.detectors.interface import named_objects
 from scenewise_models.detectors.selection import open_detector
 from scenewise_models.engine import SHIPPED_WEIGHTS, Engine
 from scenewise_models.errors import SetupError
 from scenewise_models.options import EngineOptions
 from scenewise_models.pictures.decoding import decode
-from scenewise_models.runtime.onnx_runtime import Runtime
+from scenewise_models.runtime.onnx_runtime import OnnxRuntime
+from scenewise_models.scene.regions import Detections
 from scenewise_models.scene.spatial_graph import pairwise_iou
 
 CONFIG = """
@@ -70,7 +72,7 @@ def read_config(path, *changes):
 
 
 def detector(options, **changes):
-    return open_detector(options.model_copy(update=changes), Runtime("cpu", threads=1))
+    return open_detector(options.model_copy(update=changes), OnnxRuntime("cpu", threads=1))
 
 
 @pytest.fixture(scope="module")
@@ -118,7 +120,11 @@ def test_a_batch_gives_what_the_librarys_predictor_gives_for_each_picture(order,
 
     for row, image in enumerate(images):
         expected = predict(np.asarray(image)[..., ::-1])["instances"]
-        ours = found.objects(row, found.scores[row] > 0, image.size)
+        ours = named_objects(
+            Detections(*(one[row, found.scores[row] > 0] for one in found)),
+            predict.metadata.thing_classes,
+            image.size,
+        )
         assert len(ours) == len(expected) > 0
         names = [predict.metadata.thing_classes[label] for label in expected.pred_classes]
         assert [thing.label for thing in ours] == names
@@ -131,7 +137,9 @@ def test_the_squares_are_found_and_told_apart(precision, options):
     size, squares = SQUARES[0]
     found = detector(options, precision=precision)([draw(size, squares, scale=3)], None, None)
     for label, box in squares.items():
-        best = found.objects(0, found.labels[0] == label, size)[0]
+        best = named_objects(
+            Detections(*(one[0, found.labels[0] == label] for one in found)), range(80), size
+        )[0]
         assert best.score > 0.5
         assert pairwise_iou(np.array([best.box]), np.array([box])) > 0.5
 

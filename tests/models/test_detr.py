@@ -1,6 +1,5 @@
-"""DETR with the hub's weights: our network against transformers', and each served form against that."""
+"""DETR with the hub's weights: the served graph against transformers' network."""
 
-import re
 import subprocess
 import sys
 
@@ -9,31 +8,20 @@ import pytest
 import torch
 import transformers
 from numpy.testing import assert_allclose
-from safetensors.torch import load_file
 
 from scenewise_models import model_ids
-from scenewise_models.detectors.detr_network import DetrNetwork
-from scenewise_models.detectors.detr_source import DETR, WEIGHTS_FILE
+from scenewise_models.compiling.detr import DETR, DETR_WEIGHTS
 from scenewise_models.detectors.selection import open_detector
 from scenewise_models.engine import SHIPPED_WEIGHTS, Engine
 from scenewise_models.errors import SetupError
 from scenewise_models.evaluation.caching import CachedDetector
+from scenewise_models.networks.detr import DetrNetwork
 from scenewise_models.options import EngineOptions
 from scenewise_models.pictures.decoding import decode
 from scenewise_models.runtime.selection import open_runtime
 from scenewise_models.scene.spatial_graph import pairwise_iou
 
 OPTIONS = EngineOptions(device="cpu", detector="detr", detr_size=224)
-RESNET_NAMES = [
-    (r"conv_encoder\.model\.conv1", "model.embedder.embedder.convolution"),
-    (r"conv_encoder\.model\.bn1", "model.embedder.embedder.normalization"),
-    (r"conv_encoder\.model\.layer(\d)", lambda found: f"model.encoder.stages.{int(found[1]) - 1}.layers"),
-    (r"\.conv(\d)", lambda found: f".layer.{int(found[1]) - 1}.convolution"),
-    (r"\.bn(\d)", lambda found: f".layer.{int(found[1]) - 1}.normalization"),
-    (r"downsample\.0", "shortcut.convolution"),
-    (r"downsample\.1", "shortcut.normalization"),
-]
-"""From timm's to those of transformers' own ResNet."""
 
 
 def detector(**changes):
@@ -57,19 +45,13 @@ def exact(images):
 
 
 @torch.no_grad()
-def test_the_network_gives_what_transformers_gives(images):
-    weights = load_file(DETR.locate(None) / WEIGHTS_FILE)
-    for old, new in RESNET_NAMES:
-        weights = {re.sub(old, new, name): tensor for name, tensor in weights.items()}
-    config = transformers.DetrConfig(
-        backbone_config=transformers.ResNetConfig(out_features=["stage4"]), num_labels=91
-    )
-    theirs = transformers.DetrForObjectDetection.from_pretrained(None, config=config, state_dict=weights)
-    processor, image = transformers.DetrImageProcessorPil(do_resize=False), images[0].resize((200, 160))
-    expected = theirs(**processor(image, return_tensors="pt"))
+def test_the_network_prepares_pixels_and_reads_boxes_as_transformers_processor_does(images):
+    network, image = DetrNetwork(DETR.locate(None) / DETR_WEIGHTS), images[0].resize((200, 160))
+    processor = transformers.DetrImageProcessorPil(do_resize=False)
+    expected = network.detr(**processor(image, return_tensors="pt"))
     (found,) = processor.post_process_object_detection(expected, threshold=0, target_sizes=[(1, 1)])
 
-    probabilities, boxes = DetrNetwork.load(None)(torch.tensor(np.asarray(image))[None])
+    probabilities, boxes = network(torch.tensor(np.asarray(image))[None])
     assert found["scores"].max() > 0.9
     assert_allclose(probabilities, expected.logits.softmax(-1)[..., :-1], atol=1e-3)
     assert_allclose(boxes[0], found["boxes"], atol=1e-3)
@@ -79,10 +61,9 @@ def test_the_network_gives_what_transformers_gives(images):
 def test_the_graph_gives_what_the_network_gives_alone_or_in_a_batch(precision, tolerance, images, exact):
     served = detector(precision=precision)
     for found in (served(images, None, None), served(images[:1], None, None)):
-        expected = exact.rows(slice(len(found.scores)))
-        assert_allclose(found.scores, expected.scores, atol=tolerance)
-        assert_allclose(found.boxes[0, 0], expected.boxes[0, 0], atol=tolerance)
-        assert found.names[found.labels[0, 0]] == "giraffe"
+        assert_allclose(found.scores, exact.scores[: len(found.scores)], atol=tolerance)
+        assert_allclose(found.boxes[0, 0], exact.boxes[0, 0], atol=tolerance)
+        assert served.names[found.labels[0, 0]] == "giraffe"
 
 
 def test_the_engine_feeds_its_boxes_to_the_same_heads(giraffe, exact):
@@ -121,7 +102,9 @@ def test_a_first_build_needs_no_torch_and_a_restart_no_download(tmp_path):
 import sys
 from pathlib import Path
 sys.modules["torch"] = sys.modules["transformers"] = None
-from scenewise_models.options import EngineOptions, open_detector, open_runtime
+from scenewise_models.detectors.selection import open_detector
+from scenewise_models.options import EngineOptions
+from scenewise_models.runtime.selection import open_runtime
 for folder in (None, Path({str(tmp_path)!r})):
     options = EngineOptions(detector="detr", detr_dir=folder, cache_dir=Path({str(tmp_path)!r}))
     print(open_detector(options, open_runtime(options)).side)
@@ -133,6 +116,6 @@ for folder in (None, Path({str(tmp_path)!r})):
 def test_missing_or_other_weights_are_refused(tmp_path):
     with pytest.raises(SetupError, match=r"lacks model\.safetensors, from facebook/detr-resnet-50"):
         detector(detr_dir=tmp_path, cache_dir=tmp_path)
-    (tmp_path / WEIGHTS_FILE).write_text("a pointer")
+    (tmp_path / DETR_WEIGHTS).write_text("a pointer")
     with pytest.raises(SetupError, match="Download it again"):
         detector(detr_dir=tmp_path, cache_dir=tmp_path)

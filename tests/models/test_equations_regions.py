@@ -6,8 +6,9 @@ from torch import tensor
 from torch.testing import assert_close
 
 from scenewise_models.networks.boxes import generalised_iou, iou, pool_under, survivors
-from scenewise_models.networks.detector import Detections, Detector
+from scenewise_models.networks.detector import Detector
 from scenewise_models.networks.regions import RegionPooler
+from scenewise_models.scene.regions import Detections
 
 COLUMN_AND_ROW = tensor([[[column, row] for row in range(14) for column in range(14)]], dtype=torch.float32)
 

@@ -9,8 +9,8 @@ from torch.testing import assert_close
 
 from scenewise_models.networks.affinity_gcn import AffinityGcn
 from scenewise_models.networks.hubness import Hubness
-from scenewise_models.networks.regions import Regions
 from scenewise_models.networks.vsrn import PictureEncoder, TextEncoder, hardest_negative_loss
+from scenewise_models.scene.regions import Regions
 
 SIMILARITY = tensor([[0.9, 0.8, 0.1], [0.3, 0.6, 0.5], [0.2, 0.7, 0.95]])
 

@@ -13,7 +13,7 @@ from scenewise_models.errors import InputError
 from scenewise_models.evaluation.caching import CachedBackbone
 from scenewise_models.options import EngineOptions
 from scenewise_models.pictures.decoding import decode
-from scenewise_models.runtime.onnx_runtime import Runtime
+from scenewise_models.runtime.onnx_runtime import OnnxRuntime
 from scenewise_models.serving.backbone import Backbone
 
 pytestmark = pytest.mark.skipif(not shutil.which("java"), reason="COCO's caption scorer needs Java")
@@ -73,7 +73,7 @@ def test_an_image_folder_is_scored_with_parts_switched_off(photos, tmp_path):
 
 
 def test_the_cache_gives_back_exactly_what_the_backbone_gave(photos, tmp_path):
-    backbone = Backbone(None, None, "auto", Runtime("cpu"))
+    backbone = Backbone(EngineOptions(), OnnxRuntime("cpu"))
     pixels = decode(photos[0].path.read_bytes()).pixels
     first, second = CachedBackbone(backbone, tmp_path), CachedBackbone(backbone, tmp_path)
     computed = [*first.picture(pixels), *first.text("a dog")]

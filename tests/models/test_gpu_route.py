@@ -18,10 +18,10 @@ from scenewise_models.errors import SetupError
 from scenewise_models.options import EngineOptions
 from scenewise_models.pictures.decoding import decode
 from scenewise_models.results import CaptionOptions
-from scenewise_models.runtime.graphs import on_host
-from scenewise_models.runtime.interface import BaseRuntime
-from scenewise_models.runtime.onnx_runtime import CPU, CUDA, Runtime
-from scenewise_models.runtime.onnx_sessions import BoundGraph
+from scenewise_models.runtime.graphs import GraphSource, on_host
+from scenewise_models.runtime.interface import Runtime
+from scenewise_models.runtime.onnx_graphs import BoundGraph
+from scenewise_models.runtime.onnx_runtime import CPU, CUDA, OnnxRuntime
 from scenewise_models.runtime.selection import open_runtime
 from scenewise_models.runtime.torch_device import memory_errors
 from scenewise_models.serving.splitting import split_to_fit
@@ -37,7 +37,7 @@ doubling (float[n, m] state) => (float[n, m] next_state, float[n, m] scores) {
 
 @pytest.fixture
 def as_gpu(monkeypatch):
-    monkeypatch.setattr(BaseRuntime, "on_gpu", True)
+    monkeypatch.setattr(Runtime, "on_gpu", True)
 
 
 @pytest.fixture(scope="module")
@@ -87,14 +87,14 @@ def test_a_gpu_runs_whole_batches_in_half_precision_with_the_cpus_results(runtim
 
 
 def test_bound_outputs_stay_on_the_device_and_threads_keep_their_own(as_gpu):
-    graph = Runtime("cpu").graph(doubling())
+    graph = OnnxRuntime("cpu").open(GraphSource(doubling, None, on_device=["next_state"]))
 
     def twice(start):
         state = np.arange(start, start + 6, dtype=np.float32).reshape(2, 3).T
         first = graph(state=state)
-        assert isinstance(first["scores"], np.ndarray) and not isinstance(first["next_state"], np.ndarray)
-        second = graph(state=first["next_state"][np.array([2, 2, 0])])
-        return np.array_equal(on_host(second["next_state"]), 4 * state[[2, 2, 0]])
+        assert isinstance(first[1], np.ndarray) and not isinstance(first[0], np.ndarray)
+        second = graph(state=first[0][np.array([2, 2, 0])])
+        return np.array_equal(on_host(second[0]), 4 * state[[2, 2, 0]])
 
     with ThreadPoolExecutor(4) as threads:
         assert all(threads.map(twice, range(200)))
@@ -106,7 +106,7 @@ def test_int8_is_refused_on_a_gpu(as_gpu):
 
 
 def test_a_gpu_has_every_core_decode_for_it(as_gpu):
-    runtime = Runtime("cpu", threads=12)
+    runtime = OnnxRuntime("cpu", threads=12)
     assert (runtime.workers, runtime.decoders) == (2, 12)
 
 
@@ -122,9 +122,9 @@ def test_without_cuda_torch_takes_the_cpu_for_auto_and_refuses_cuda():
 def test_cuda_that_is_offered_but_does_not_load_is_an_error_or_a_warning(monkeypatch, caplog):
     monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [CUDA, CPU])
     with pytest.raises(SetupError, match="cuda:0 did not start"):
-        Runtime("cuda")
+        OnnxRuntime("cuda")
     with caplog.at_level(logging.WARNING):
-        assert Runtime("auto").device == "cpu"
+        assert OnnxRuntime("auto").device == "cpu"
     assert "Running on the CPU. cuda:0 did not start" in caplog.text
 
 
@@ -136,11 +136,11 @@ def test_a_batch_that_overflows_onnx_runtimes_memory_is_split_and_keeps_its_orde
     options = onnxruntime.SessionOptions()
     options.add_session_config_entry("session.use_env_allocators", "1")
     options.log_severity_level = 4
-    graph, sizes = BoundGraph(onnxruntime.InferenceSession(doubling(), options, [CPU]), "cpu"), []
+    graph, sizes = BoundGraph(onnxruntime.InferenceSession(doubling(), options, [CPU]), "cpu", []), []
 
     def run(rows):
         sizes.append(len(rows))
-        return graph(state=np.stack(rows))["scores"][:, 0].tolist()
+        return graph(state=np.stack(rows))[1][:, 0].tolist()
 
     rows = [np.full(2**18, row, np.float32) for row in range(11)]
     assert split_to_fit(run, rows) == [-row for row in range(11)]
@@ -163,6 +163,6 @@ def test_the_engine_splits_a_batch_for_which_the_device_has_no_room(pictures, mo
         return limited
 
     for name in ("pictures", "texts"):
-        monkeypatch.setattr(engine._backbone, name, with_room_for_one(getattr(engine._backbone, name)))
+        monkeypatch.setattr(engine.backbone, name, with_room_for_one(getattr(engine.backbone, name)))
     assert [scene.captions for scene in engine.analyse(pictures)] == [scene.captions for scene in expected[0]]
     assert np.vecdot(engine.embed_texts(TEXTS), expected[1]).min() > 0.9999

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from scenewise_models.captioning.beam import BeamOptions
-from scenewise_models.captioning.grounded_search import Grounds, grounded_search
+from scenewise_models.captioning.decoding import WordScores, grounded_search
 from scenewise_models.captioning.vocabulary import END, START
 from scenewise_models.networks.grounding import Grounding
 
@@ -25,7 +25,9 @@ def search(grounds):
 
 
 def neutral_grounds():
-    return Grounds(np.ones((2, 6), np.float32), np.zeros((2, 6), np.float32), np.full((2, 6), 4, np.float32))
+    return WordScores(
+        np.ones((2, 6), np.float32), np.zeros((2, 6), np.float32), np.full((2, 6), 4, np.float32)
+    )
 
 
 def test_a_doubted_word_loses_its_probability_in_that_picture_only():

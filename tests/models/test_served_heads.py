@@ -13,18 +13,19 @@ from numpy.testing import assert_allclose
 
 from scenewise_models import model_ids
 from scenewise_models.captioning.beam import BeamOptions, late_fusion
-from scenewise_models.captioning.grounded_search import Grounds, grounded_search
+from scenewise_models.captioning.decoding import WordScores, grounded_search
 from scenewise_models.captioning.vocabulary import Vocabulary
-from scenewise_models.compiling.export_heads import export
+from scenewise_models.compiling.export_heads import export_heads
 from scenewise_models.engine import SHIPPED_WEIGHTS
 from scenewise_models.errors import InputError, SetupError
 from scenewise_models.evaluation.parts import PARTS, copy_without
 from scenewise_models.manifest import Manifest
 from scenewise_models.networks.decoder import State
 from scenewise_models.networks.heads import Heads
+from scenewise_models.options import EngineOptions
 from scenewise_models.pictures.decoding import decode
 from scenewise_models.results import CaptionOptions
-from scenewise_models.runtime.onnx_runtime import Runtime
+from scenewise_models.runtime.onnx_runtime import OnnxRuntime
 from scenewise_models.scene.semantic_graph import listed_objects, semantic_graph
 from scenewise_models.scene.spatial_graph import spatial_graph
 from scenewise_models.serving.backbone import Backbone
@@ -44,7 +45,7 @@ def without_gradients():
 @pytest.fixture(scope="module")
 def encoded(data_dir):
     """The backbone's outputs for real photos, and for TEXTS."""
-    backbone = Backbone(None, None, "auto", Runtime("cpu"))
+    backbone = Backbone(EngineOptions(), OnnxRuntime("cpu"))
     paths = sorted((data_dir / "coco" / "val").iterdir())[:PHOTOS]
     pixels = np.stack([decode(path.read_bytes()).pixels for path in paths])
     return backbone.pictures(pixels), backbone.texts(TEXTS)
@@ -66,13 +67,13 @@ def random_weights(tmp_path_factory):
         heads.relations.none_shift.fill_(-2)
     manifest.save(folder)
     heads.save(folder)
-    export(folder)
+    export_heads(folder)
     return folder
 
 
 @pytest.fixture(scope="module")
 def serve(tmp_path_factory):
-    cache, runtime = tmp_path_factory.mktemp("cache"), Runtime("cpu", threads=1)
+    cache, runtime = tmp_path_factory.mktemp("cache"), OnnxRuntime("cpu", threads=1)
     yield lambda weights, precision="fp32": ServedHeads(weights, cache, precision, runtime)
     shutil.rmtree(cache)
 
@@ -80,6 +81,10 @@ def serve(tmp_path_factory):
 @pytest.fixture(scope="module", params=["shipped", "random"])
 def weights(request):
     return SHIPPED_WEIGHTS if request.param == "shipped" else request.getfixturevalue("random_weights")
+
+
+def analyse(heads, features, *options):
+    return heads.scenes(features, heads.detector((), *features), heads.detector.names, SIZES, *options)
 
 
 def torch_step(decoder, memory):
@@ -110,7 +115,7 @@ def assert_scenes_match_torch(scenes, heads, manifest, pictures, emptied=()):
         for one in (heads.caption_semantic, heads.caption_spatial)
     ]
     words, options = Vocabulary(manifest.words), BeamOptions(length_power=manifest.length_power)
-    grounds = Grounds(*(one.numpy() for one in heads.grounding(pooled, regions.scores, regions.labels)))
+    grounds = WordScores(*(one.numpy() for one in heads.grounding(pooled, regions.scores, regions.labels)))
     captions = grounded_search(late_fusion(*steps, manifest.alpha), grounds, options, words.forbidden)
 
     assert listed.any()
@@ -132,12 +137,12 @@ def assert_scenes_match_torch(scenes, heads, manifest, pictures, emptied=()):
             abs=1e-3,
         )
         assert scene.captions[0].text.lower() == words.decode(captions[row][0].words) + "."
-        confidence = heads.confidence(torch.tensor([captions[row][0].clues]), pooled[row, None])
+        confidence = heads.confidence(torch.tensor([captions[row][0].features]), pooled[row, None])
         assert scene.captions[0].confidence == pytest.approx(confidence.item(), rel=1e-3)
 
 
 def test_served_scenes_equal_the_torch_networks(weights, serve, encoded):
-    scenes = serve(weights).look(*encoded[0], SIZES)
+    scenes = analyse(serve(weights), encoded[0])
     assert_scenes_match_torch(scenes, Heads.load(weights), Manifest.load(weights), encoded[0])
     assert any(scene.relations for scene in scenes)
 
@@ -145,15 +150,17 @@ def test_served_scenes_equal_the_torch_networks(weights, serve, encoded):
 def test_served_text_vectors_equal_the_torch_networks(weights, serve, encoded):
     expected = Heads.load(weights).search_text(*map(torch.from_numpy, encoded[1]))
     served = serve(weights)
-    assert_allclose(served.text_vectors(*encoded[1]), expected, atol=1e-4)
-    assert_allclose(served.text_vectors(*(field[:1] for field in encoded[1])), expected[:1], atol=1e-4)
+    assert_allclose(served.text_vectors(encoded[1]), expected, atol=1e-4)
+    assert_allclose(
+        served.text_vectors(encoded[1]._make(field[:1] for field in encoded[1])), expected[:1], atol=1e-4
+    )
 
 
 def test_eight_bit_heads_stay_close_to_full_precision(serve, encoded):
     """Rounding may reorder captions that nearly tie, so confidences are compared sentence by sentence."""
     exact, fast = (
-        serve(SHIPPED_WEIGHTS, form).look(*encoded[0], SIZES, CaptionOptions(candidates=3))
-        for form in ("fp32", "int8")
+        analyse(serve(SHIPPED_WEIGHTS, precision), encoded[0], CaptionOptions(candidates=3))
+        for precision in ("fp32", "int8")
     )
     for one, other in zip(exact, fast, strict=True):
         assert one.vector @ other.vector > 0.999
@@ -165,7 +172,7 @@ def test_eight_bit_heads_stay_close_to_full_precision(serve, encoded):
 
 
 def test_eight_bit_heads_mostly_write_the_same_default_caption(serve, encoded):
-    exact, fast = (serve(SHIPPED_WEIGHTS, form).look(*encoded[0], SIZES) for form in ("fp32", "int8"))
+    exact, fast = (analyse(serve(SHIPPED_WEIGHTS, precision), encoded[0]) for precision in ("fp32", "int8"))
     same = [one.captions[0].text == other.captions[0].text for one, other in zip(exact, fast, strict=True)]
     assert sum(same) >= 3
 
@@ -190,16 +197,14 @@ def test_switching_a_part_off_equals_the_network_without_it(part, random_weights
         encoder.parts = tuple(set(encoder.parts) - dropped)
 
     served = serve(copy_without(random_weights, [part], tmp_path / "without"))
-    scenes = served.look(*encoded[0], SIZES)
+    scenes = analyse(served, encoded[0])
     assert_scenes_match_torch(scenes, heads, manifest, encoded[0], emptied=[part.removesuffix("-edges")])
     texts = heads.search_text(*map(torch.from_numpy, encoded[1]))
-    assert_allclose(served.text_vectors(*encoded[1]), texts, atol=1e-4)
+    assert_allclose(served.text_vectors(encoded[1]), texts, atol=1e-4)
 
 
 def test_without_regions_the_whole_picture_is_still_captioned(random_weights, serve, encoded, tmp_path):
-    for scene in serve(copy_without(random_weights, ["regions"], tmp_path / "without")).look(
-        *encoded[0], SIZES
-    ):
+    for scene in analyse(serve(copy_without(random_weights, ["regions"], tmp_path / "without")), encoded[0]):
         assert (scene.objects, scene.relations) == ((), ())
         assert scene.captions[0].text[0].isupper()
         assert np.linalg.norm(scene.vector) == pytest.approx(1)

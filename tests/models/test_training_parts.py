@@ -72,7 +72,7 @@ def test_each_true_box_gets_cells_near_it_even_when_smaller_than_a_cell():
     assert quality.max() == pytest.approx(0.2**2 / 0.3**2, abs=1e-4)
 
 
-def test_imagined_features_have_the_real_mean_and_spread():
+def test_synthetic_features_have_the_real_mean_and_spread():
     torch.manual_seed(0)
     x = torch.randn(20_000, 2)
     noise = torch.randn(20_000, 1) * torch.tensor([0.5, -0.25])

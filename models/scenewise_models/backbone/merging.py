@@ -16,10 +16,10 @@ FAR = 4.0
 
 
 def membership(keys: Tensor, distance: Tensor) -> Tensor:
-    """One-hot [B, N, G]: the group of each of the tokens `keys` [B, N, D].
+    """Assigns each of the tokens `keys` [B, N, D] to a group, and returns that one-hot [B, N, G].
 
     A token founds a group unless a later one is within `distance`; every token joins its nearest founder.
-    A row's groups do not depend on its batch-mates, which only add empty groups.
+    A row's groups do not depend on its other rows, which only add empty groups.
     """
     unit = F.normalize(keys, dim=-1)
     apart = 1 - unit @ unit.mT

@@ -20,7 +20,7 @@ class Tokenizer:
         self._tokenizer.no_padding()
 
     def encode(self, texts: Sequence[str]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """Padded ids [n, 64], and how many of each row are real [n], the end token included."""
+        """Returns padded ids [n, 64], and how many of each row are real [n], the end token included."""
         ids = np.full((len(texts), TEXT_LENGTH), PAD_ID, np.int64)
         lengths = np.zeros(len(texts), np.int64)
         for row, text in enumerate(texts):

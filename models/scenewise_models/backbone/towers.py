@@ -10,6 +10,7 @@ from torch.nn import functional as F
 from transformers import SiglipModel
 
 from scenewise_models.backbone.merging import membership, run_merged
+from scenewise_models.runtime.graphs import TorchFunction
 
 
 def _pretrained(folder: Path) -> Any:
@@ -34,7 +35,7 @@ class PictureTower(nn.Module):
         return cls(_pretrained(folder).vision_model).eval()
 
     def forward(self, pixels: Tensor, merge_distance: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """uint8 pixels [B, 224, 224, 3] to tokens [B, 196, 2304] and the unnormalised pooled [B, 768].
+        """Maps uint8 pixels [B, 224, 224, 3] to tokens [B, 196, 2304] and a pooled vector [B, 768].
 
         A token is the layer-normalised output of blocks 4 and 8, which keep the local detail that a
         detector needs, then the tower's final token. Tokens merge only after block 8.
@@ -49,7 +50,7 @@ class PictureTower(nn.Module):
         return torch.cat([*taps, final], dim=-1), self._pool(final)
 
     def _pool(self, tokens: Tensor) -> Tensor:
-        """SigLIP's attention pooling, reordered: its one query is constant, so no token is projected.
+        """Runs SigLIP's attention pooling. Its one query is constant, so no token needs projecting.
 
         The keys' weight is folded into the query, and the values' weight is applied after averaging.
         """
@@ -77,12 +78,12 @@ class TextTower(nn.Module):
         return cls(_pretrained(folder).text_model).eval()
 
     def forward(self, ids: Tensor, merge_distance: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """Padded ids [B, 64] to their rows of the token table [B, 64, 768] and the pooled [B, 768]."""
+        """Maps padded ids [B, 64] to their rows of the token table [B, 64, 768] and the pooled [B, 768]."""
         words = self.text_model.embeddings.token_embedding(ids)
         return words, self.encode(words, merge_distance)
 
     def encode(self, words: Tensor, merge_distance: Tensor | None = None) -> Tensor:
-        """The pooled vector from rows of the token table, which serving keeps outside the graph."""
+        """Returns the pooled vector from rows of the token table, which serving keeps outside the graph."""
         model = self.text_model
         first, *middle, last = model.encoder.layers
         early = first(words + model.embeddings.position_embedding.weight, None)
@@ -90,7 +91,7 @@ class TextTower(nn.Module):
 
 
 def _last_position(block: Any, states: Tensor) -> Tensor:
-    """A block's output [B, 768] at the one position that is pooled; the others are only attended to."""
+    """Runs a block for the one position that is pooled. The others are only attended to."""
     attention, normed = block.self_attn, block.layer_norm1(states)
     query, keys, values = (
         projected.unflatten(-1, (attention.num_heads, -1)).transpose(1, 2)
@@ -103,3 +104,18 @@ def _last_position(block: Any, states: Tensor) -> Tensor:
     attended = F.scaled_dot_product_attention(query, keys, values).transpose(1, 2).flatten(2)
     state = states[:, -1:] + attention.out_proj(attended)
     return (state + block.mlp(block.layer_norm2(state)))[:, 0]
+
+
+def tower_functions(folder: Path, precision: str, device: str) -> tuple[TorchFunction, TorchFunction]:
+    """Returns both towers as the torch runtime calls them."""
+    dtype, pictures, texts = (
+        torch.half if precision == "fp16" else torch.float,
+        PictureTower.load(folder),
+        TextTower.load(folder),
+    )
+    del texts.text_model.embeddings.token_embedding  # Serving looks tokens up on the host.
+    texts.to(device, dtype)
+    return (
+        TorchFunction(pictures.to(device, dtype), ["pixels"], ["tokens", "pooled"]),
+        TorchFunction(lambda words: [texts.encode(words.to(dtype))], ["words"], ["pooled"]),
+    )

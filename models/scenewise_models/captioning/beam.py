@@ -37,18 +37,18 @@ class Hypothesis:
     words: tuple[int, ...] = ()
     log_probability: float = 0.0
     bonus: float = 0.0
-    """For what a judge other than the decoders sees in it."""
+    """What reranking adds to its score."""
 
-    def merit(self, length_power: float) -> float:
+    def score(self, length_power: float) -> float:
         return self.per_word(length_power) + self.bonus
 
     def per_word(self, power: float = 1.0) -> float:
-        """The log-probability over the length, end token included, raised to `power`."""
+        """Returns the log-probability over the length, end token included, raised to `power`."""
         return self.log_probability / (len(self.words) + 1) ** power
 
     @property
-    def clues(self) -> tuple[float, float, float]:
-        """What a caption's confidence is judged from."""
+    def features(self) -> tuple[float, float, float]:
+        """The inputs of the confidence model."""
         return self.per_word(), self.log_probability, self.bonus
 
 
@@ -59,7 +59,7 @@ def late_fusion(semantic: Step, spatial: Step, alpha: float) -> Step:
 def beam_search(
     step: Step, pictures: int, options: BeamOptions, forbidden: Forbidden
 ) -> list[list[Hypothesis]]:
-    """Each picture's finished captions, best first. A finished caption gives up its place in the batch."""
+    """Returns each picture's finished captions, best first. A finished caption leaves the batch."""
     finished: list[list[Hypothesis]] = [[] for _ in range(pictures)]
     beams = [[Hypothesis()] for _ in range(pictures)]
     parents, words = list(range(pictures)), [START] * pictures
@@ -82,13 +82,13 @@ def beam_search(
             first_row += len(beam)
         if not parents:
             break
-    return [sorted(found, key=lambda one: -one.merit(options.length_power)) for found in finished]
+    return [sorted(found, key=lambda one: -one.score(options.length_power)) for found in finished]
 
 
 def _best_continuations(
     beam: list[Hypothesis], probabilities: NDArray, places: int, words_left: int, forbidden: Forbidden
 ) -> list[tuple[int, int, float]]:
-    """Up to `places` of (row, word, total log-probability)."""
+    """Returns up to `places` of (row, word, total log-probability)."""
     totals = np.log(np.maximum(probabilities, 1e-30))
     for row, hypothesis in zip(totals, beam, strict=True):
         row += hypothesis.log_probability

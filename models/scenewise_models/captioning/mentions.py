@@ -74,7 +74,7 @@ class Mentions:
         return {name for name, _ in photo.objects}.union(*map(self, photo.captions))
 
     def _only_describes(self, word: str, following: str) -> bool:
-        """As in "a baby elephant" and "a couple of zebras"."""
+        """A word such as "baby" names no person in "a baby elephant"."""
         return (word in ("baby", "adult", "passenger") and following in self.classes_of) or (
             word == "couple" and following == "of"
         )

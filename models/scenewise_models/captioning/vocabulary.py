@@ -49,7 +49,7 @@ class Vocabulary:
         return frozenset(ids) - self._function_words
 
     def forbidden(self, said: Sequence[int], words_left: int) -> list[int]:
-        """The words that would make `said` stop mid-phrase, repeat a phrase or hold a special token."""
+        """Returns the words that would make `said` stop mid-phrase, repeat itself or hold a marker."""
         banned = [START, UNKNOWN, *said[-1:]]
         before_colours = next((word for word in reversed(said) if word not in self._colours), None)
         if not said or said[-1] in self._function_words or before_colours == self._ids.get("a", END):

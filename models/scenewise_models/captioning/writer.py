@@ -8,28 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scenewise_models.captioning.beam import BeamOptions, Hypothesis, late_fusion
-from scenewise_models.captioning.grounded_search import Grounds, grounded_search
+from scenewise_models.captioning.decoding import Decoding, WordScores, grounded_search
 from scenewise_models.captioning.neutral import NeutralPeople
 from scenewise_models.captioning.vocabulary import START, Vocabulary
 from scenewise_models.manifest import Manifest
 from scenewise_models.results import Caption, CaptionOptions
-from scenewise_models.runtime.graphs import BRANCHES, STEPS, Arrays, Graph
+from scenewise_models.runtime.graphs import Array, Graph
+from scenewise_models.scene.scene_graphs import BRANCHES, SceneGraphs
 
 Floats = NDArray[np.float32]
-
-
-class Decoding:
-    """One branch's `beam.Step`. Each row of the memory and the state follows its beam."""
-
-    def __init__(self, step: Graph, memory: Arrays) -> None:
-        self._step, self._rows = step, memory
-
-    def __call__(self, parents: NDArray[np.int64], words: NDArray[np.int64]) -> NDArray[np.float32]:
-        rows = {name: field[parents] for name, field in self._rows.items()}
-        stepped = self._step(words=words, **rows)
-        self._rows = rows | {"state": stepped["next_state"]}
-        self.attention = stepped["attention"]
-        return stepped["probabilities"]
 
 
 class CaptionWriter:
@@ -39,15 +26,13 @@ class CaptionWriter:
         self._neutral = NeutralPeople(self._vocabulary)
 
     def write(
-        self,
-        regions: Arrays,
-        edges: Arrays,
-        listed: NDArray[np.bool_],
-        pooled: Floats,
-        options: CaptionOptions,
+        self, scenes: SceneGraphs, pooled: Floats, options: CaptionOptions
     ) -> list[tuple[Caption, ...]]:
-        """Each picture's candidates, best first. `edges` holds each branch's graph [B, R, R]."""
-        memories = [self._graphs[f"{name}_memory"](edges=edges[name], **regions) for name in BRANCHES]
+        """Returns each picture's candidates, best first."""
+        regions = scenes.regions._asdict()
+        memories = [
+            self._graphs[f"{name}_memory"](edges=getattr(scenes, name), **regions) for name in BRANCHES
+        ]
         alpha = self._manifest.alpha if options.alpha is None else options.alpha
         step = late_fusion(*self._decodings(memories), alpha)
         if options.people == "neutral":
@@ -56,23 +41,25 @@ class CaptionWriter:
         width = max(options.beam_width, 3 * options.candidates - 2)
         beam = BeamOptions(width, options.max_words, self._manifest.length_power)
 
-        grounds = Grounds(**self._graphs["grounding"](pooled=pooled, **regions))
-        searched = grounded_search(step, grounds, beam, self._vocabulary.forbidden)
+        scores = WordScores(*self._graphs["grounding"](pooled=pooled, **regions))
+        searched = grounded_search(step, scores, beam, self._vocabulary.forbidden)
         candidates = [self._distinct(found)[: options.candidates] for found in searched]
         written = []
         for row, (best, *others) in enumerate(self._captions(candidates, pooled)):
             if options.attention:
-                weights = self._attention(memories, row, searched[row][0].words, alpha)[:, listed[row]]
+                weights = self._attention(memories, row, searched[row][0].words, alpha)[:, scenes.listed[row]]
                 best = replace(best, attention=tuple(map(tuple, weights.tolist())))
             written.append((best, *others))
         return written
 
-    def _decodings(self, memories: Sequence[Arrays]) -> tuple[Decoding, Decoding]:
-        semantic, spatial = map(Decoding, (self._graphs[name] for name in STEPS), memories)
+    def _decodings(self, memories: Sequence[Sequence[Array]]) -> tuple[Decoding, Decoding]:
+        semantic, spatial = map(Decoding, (self._graphs[f"{name}_step"] for name in BRANCHES), memories)
         return semantic, spatial
 
-    def _attention(self, memories: Sequence[Arrays], row: int, words: Sequence[int], alpha: float) -> Floats:
-        """[words, R], by feeding the caption again: that spares every other search the bookkeeping."""
+    def _attention(
+        self, memories: Sequence[Sequence[Array]], row: int, words: Sequence[int], alpha: float
+    ) -> Floats:
+        """Returns weights [words, R] by feeding the caption again, so that no search need keep them."""
         (semantic, spatial), weights = self._decodings(memories), []
         for fed, said in pairwise([START, *words]):
             for branch in (semantic, spatial):
@@ -88,11 +75,11 @@ class CaptionWriter:
         return list(best.values())
 
     def _captions(self, candidates: list[list[Hypothesis]], pooled: Floats) -> list[list[Caption]]:
-        judged = self._graphs["confidence"](
-            clues=np.array([one.clues for found in candidates for one in found], np.float32),
+        (judged,) = self._graphs["confidence"](
+            clues=np.array([one.features for found in candidates for one in found], np.float32),
             pooled=np.repeat(pooled, [len(found) for found in candidates], axis=0),
         )
-        confidences = iter(judged["confidences"].tolist())
+        confidences = iter(judged.tolist())
         return [
             [
                 Caption(self._vocabulary.decode(one.words).capitalize() + ".", next(confidences))

@@ -1,70 +1,63 @@
-"""A form is the backbone as built for ONNX Runtime at one precision. It is built once and cached."""
+"""The backbone's graphs, tokenizer and token table, compiled on first use."""
 
-import ctypes
 import subprocess
 import sys
-from collections.abc import Callable
-from functools import partial
+from functools import cache
 from pathlib import Path
 
-import numpy as np
-
-from scenewise_models.backbone import shipped
-from scenewise_models.backbone.source import BACKBONE
-from scenewise_models.backbone.tokenizer import Tokenizer
-from scenewise_models.compiling.cache import cached_form
+import scenewise_weights
+from scenewise_models.backbone.source import BACKBONE, REVISION
+from scenewise_models.compiling.cache import compiled
 from scenewise_models.errors import SetupError
 from scenewise_models.model_ids import fingerprint
-from scenewise_models.runtime.graphs import Graph
-from scenewise_models.runtime.interface import Towers
+from scenewise_models.options import EngineOptions
+from scenewise_models.runtime.graphs import GraphSource, TorchFunction
 
-RECIPE = 1
+SHIPPED_BACKBONE = Path(scenewise_weights.__file__).parent / "backbone"
+PICTURE_GRAPH, TEXT_GRAPH = "picture.onnx", "text.onnx"
+"""In the shipped graphs, each weight is an input under its name in the hub's file."""
+STATISTICS = "statistics.safetensors"
+"""For each linear layer of the encoders, [2, inputs]: the mean and the spread of each input channel."""
+REFERENCE = "reference.safetensors"
+"""Holds `pixels`, and the pooled vectors that torch gives for them and for REFERENCE_TEXT."""
+REFERENCE_TEXT = "A brown dog catches a red ball on the beach."
+TOKEN_TABLE = "token_table.npy"
+"""[256000, 768] in half precision. It is half of all the weights, so it is memory-mapped."""
+
+_RECIPE = 2
 """Raise it when the same shipped files would now be built differently."""
 
 
-def built_form(backbone_dir: Path | None, cache_dir: Path | None, precision: str, any_weights: bool) -> Path:
-    def build(form: Path) -> None:
-        folder = BACKBONE.locate(backbone_dir)
-        if not any_weights:
-            BACKBONE.verify(folder)
-        command = [sys.executable, "-m", f"{__package__}.build_backbone", str(folder), str(form), precision]
+def token_files(options: EngineOptions) -> Path:
+    """Returns the folder with the tokenizer and TOKEN_TABLE, which every precision shares."""
+    return _compile(options, "tokens", [])
+
+
+def tower_sources(options: EngineOptions, precision: str, device: str) -> tuple[GraphSource, GraphSource]:
+    """The picture tower maps `pixels` to tokens and a pooled vector, and the text tower `words` to one."""
+    shipped = [SHIPPED_BACKBONE / name for name in (PICTURE_GRAPH, TEXT_GRAPH, STATISTICS)]
+    folder = cache(lambda: _compile(options, precision, shipped))
+
+    @cache
+    def functions() -> tuple[TorchFunction, TorchFunction]:
+        from scenewise_models.backbone.towers import tower_functions
+
+        return tower_functions(BACKBONE.verified(options.backbone_dir), precision, device)
+
+    return (
+        GraphSource(lambda: folder() / PICTURE_GRAPH, lambda: functions()[0], on_device={"tokens"}),
+        GraphSource(lambda: folder() / TEXT_GRAPH, lambda: functions()[1]),
+    )
+
+
+def _compile(options: EngineOptions, part: str, shipped: list[Path]) -> Path:
+    def build(folder: Path) -> None:
+        source = BACKBONE.verified(options.backbone_dir)
+        command = [sys.executable, "-m", f"{__package__}.build_backbone", str(source), str(folder), part]
         if status := subprocess.run(command, check=False).returncode:
             raise SetupError(
                 f"Building the backbone failed with status {status}. It needs about 2 GB of memory, "
-                f"and 1.2 GB of disk in {form.parent}."
+                f"and 1.2 GB of disk in {folder.parent}."
             )
 
-    inputs = [
-        shipped.SHIPPED / name for name in (shipped.PICTURE_GRAPH, shipped.TEXT_GRAPH, shipped.STATISTICS)
-    ]
-    origin = str(backbone_dir) if any_weights else BACKBONE.revision
-    return cached_form(cache_dir, f"backbone-{precision}-{fingerprint([RECIPE, origin], inputs)}", build)
-
-
-def open_form(form: Path, open_graph: Callable[..., Graph]) -> Towers:
-    """`open_graph` is `Runtime.graph`."""
-
-    def opened(name: str, all_cores: bool) -> Graph:
-        graph = open_graph(form / name, all_cores=all_cores)
-        _return_freed_memory()
-        return graph
-
-    try:
-        tokenizer = Tokenizer(form)
-        _return_freed_memory()
-        return Towers(
-            form,
-            tokenizer,
-            np.load(form / shipped.TOKEN_TABLE, mmap_mode="r"),
-            opened(shipped.TEXT_GRAPH, all_cores=True),
-            opened(shipped.PICTURE_GRAPH, all_cores=False),
-            partial(opened, shipped.PICTURE_GRAPH, all_cores=True),
-        )
-    except Exception as error:  # Neither tokenizers nor ONNX Runtime has a base class for its errors.
-        raise SetupError(f"Cannot open the backbone: {error}\nDelete {form} to rebuild it.") from error
-
-
-def _return_freed_memory() -> None:
-    """Parsing the tokenizer frees over 200 MB in small pieces, which glibc would otherwise keep."""
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)
+    return compiled(options.cache_dir, f"backbone-{part}-{fingerprint([_RECIPE, REVISION], shipped)}", build)

@@ -1,5 +1,6 @@
 """Fills the heads' graphs with their weights, at one precision."""
 
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
@@ -12,25 +13,25 @@ from safetensors.numpy import load_file
 from scenewise_models.compiling.filling import fill, wanted_weights
 from scenewise_models.compiling.half import products_in_half
 from scenewise_models.errors import SetupError
-from scenewise_models.runtime.graphs import GRAPHS, STEPS, graph_path
 
 
-def build(weights: Path, form: Path, precision: str) -> None:
-    for name in GRAPHS:
-        model = filled_graph(weights, name)
-        if precision == "int8" and name in (*STEPS, "detector"):
-            _save_in_8_bits(model, graph_path(form, name), signed=name == "detector")
+def build(weights: Path, graphs: Sequence[str], folder: Path, precision: str) -> None:
+    for name in graphs:
+        model, path = filled_graph(weights / f"{name}.onnx"), folder / f"{name}.onnx"
+        if precision == "int8" and (name == "detector" or name.endswith("_step")):
+            _save_in_8_bits(model, path, signed=name == "detector")
         else:
-            onnx.save(products_in_half(model) if precision == "fp16" else model, graph_path(form, name))
+            onnx.save(products_in_half(model) if precision == "fp16" else model, path)
 
 
-def filled_graph(weights: Path, name: str) -> onnx.ModelProto:
-    """The graph, with each input named `<weights file>.<tensor>` replaced by that tensor."""
+def filled_graph(path: Path) -> onnx.ModelProto:
+    """Returns the graph with each input named `<weights file>.<tensor>` replaced by that tensor."""
     try:
-        model = onnx.load(graph_path(weights, name))
+        model = onnx.load(path)
         onnx.checker.check_model(model)
     except (DecodeError, onnx.checker.ValidationError) as error:
-        raise SetupError(f"Cannot read {graph_path(weights, name)}: {error}") from error
+        raise SetupError(f"Cannot read {path}: {error}") from error
+    weights = path.parent
     read = cache(lambda network: load_file(weights / f"{network}.safetensors"))
     tensors = {}
     for wanted, shape in wanted_weights(model).items():

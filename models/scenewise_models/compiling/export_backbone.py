@@ -14,10 +14,16 @@ from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 from safetensors.torch import save
 from torch import Tensor, nn
 
-from scenewise_models.backbone.shipped import PICTURE_GRAPH, REFERENCE, REFERENCE_TEXT, STATISTICS, TEXT_GRAPH
 from scenewise_models.backbone.sizes import INPUT_SIDE
 from scenewise_models.backbone.tokenizer import Tokenizer
 from scenewise_models.backbone.towers import PictureTower, TextTower
+from scenewise_models.compiling.backbone import (
+    PICTURE_GRAPH,
+    REFERENCE,
+    REFERENCE_TEXT,
+    STATISTICS,
+    TEXT_GRAPH,
+)
 
 OPSET = 23
 """The first with a fused Attention."""
@@ -30,7 +36,9 @@ class _TextFromWords(TextTower):
 
 
 @torch.no_grad()
-def export(folder: Path, out_dir: Path, pictures: NDArray[np.uint8], captions: Sequence[str]) -> None:
+def export_backbone(
+    folder: Path, out_dir: Path, pictures: NDArray[np.uint8], captions: Sequence[str]
+) -> None:
     """`pictures` [n, 224, 224, 3] and `captions` calibrate int8; a few dozen of each are enough."""
     out_dir.mkdir(parents=True, exist_ok=True)
     picture_tower, text_tower, tokenizer = (
@@ -54,7 +62,7 @@ def export(folder: Path, out_dir: Path, pictures: NDArray[np.uint8], captions: S
 
 
 def _statistics(tower: nn.Module, inputs: Tensor) -> dict[str, Tensor]:
-    """Mean and standard deviation of each linear layer's input channels, over the ordinary tokens."""
+    """Returns the mean and spread of each linear layer's input channels, over the ordinary tokens."""
     moments: dict[str, list[Tensor]] = defaultdict(list)
 
     def record(name: str, seen: Tensor) -> None:
@@ -80,7 +88,7 @@ def _statistics(tower: nn.Module, inputs: Tensor) -> dict[str, Tensor]:
 
 
 def _test_card() -> Tensor:
-    """[1, 224, 224, 3]: colour ramps under rings and a chequerboard. Nobody holds rights in it."""
+    """Draws colour ramps under rings and a chequerboard [1, 224, 224, 3]. Nobody holds rights in it."""
     y, x = torch.meshgrid([torch.linspace(0, 1, INPUT_SIDE)] * 2, indexing="ij")
     rings = torch.cos(40 * torch.hypot(x - 0.4, y - 0.6)) / 2 + 0.5
     squares = ((x * 5).floor() + (y * 5).floor()) % 2

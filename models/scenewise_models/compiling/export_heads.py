@@ -1,7 +1,7 @@
 """The heads as ONNX graphs without their weights.
 
 A graph takes each weight as an input named `<weights file>.<tensor>`, so the weights are stored
-once, in half precision. `inference.build` fills them in.
+once, in half precision. `build_heads` fills them in.
 """
 
 from collections.abc import Callable
@@ -12,12 +12,12 @@ import torch
 from torch import nn
 
 from scenewise_models.backbone.sizes import BACKBONE_WIDTH, GRID, TOKEN_WIDTH
+from scenewise_models.compiling.heads import graph_path
 from scenewise_models.compiling.tracing import trace
-from scenewise_models.networks.detector import Detections
 from scenewise_models.networks.head_functions import head_functions
 from scenewise_models.networks.heads import Heads
-from scenewise_models.networks.regions import REGIONS, Regions
-from scenewise_models.runtime.graphs import graph_path
+from scenewise_models.networks.regions import REGIONS
+from scenewise_models.scene.regions import Detections, Regions
 
 _VARYING_AXES = {
     **{f"found_{name}": {1: "found"} for name in Detections._fields},
@@ -26,12 +26,12 @@ _VARYING_AXES = {
     "edges": {1: "regions", 2: "regions"},
     "embeddings": {1: "tokens"},
 }
-"""Of each input, beside the batch's."""
+"""The axes of each input that vary in size, beside the batch's."""
 
 
 @torch.no_grad()
-def export(folder: Path) -> None:
-    """Write the graphs of the weights folder `folder` into it."""
+def export_heads(folder: Path) -> None:
+    """Writes the graphs of the weights folder `folder` into it."""
     heads = Heads.load(folder)
     examples = {
         "tokens": torch.ones(3, GRID * GRID, TOKEN_WIDTH),

@@ -5,7 +5,7 @@ from onnx import ModelProto, numpy_helper
 
 
 def wanted_weights(model: ModelProto) -> dict[str, tuple[int, ...]]:
-    """Each one's shape, by name."""
+    """Returns each weight's shape, by name."""
     return {
         port.name: tuple(axis.dim_value for axis in port.type.tensor_type.shape.dim)
         for port in model.graph.input
@@ -14,7 +14,7 @@ def wanted_weights(model: ModelProto) -> dict[str, tuple[int, ...]]:
 
 
 def fill(model: ModelProto, weights: dict[str, NDArray]) -> None:
-    """Takes those that the graph reads out of `weights`, so that none is in memory twice."""
+    """Moves the weights that the graph reads out of `weights`, so that none is in memory twice."""
     for port in [port for port in model.graph.input if "." in port.name]:
         model.graph.input.remove(port)
     for name in sorted({name for node in model.graph.node for name in node.input} & set(weights)):

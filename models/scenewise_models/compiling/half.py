@@ -9,7 +9,7 @@ _PRODUCTS = ("MatMul", "Gemm", "Conv", "GRU")
 
 
 def all_in_half(model: ModelProto) -> ModelProto:
-    """For the large pretrained networks, as `torch.nn.Module.half` does."""
+    """Halves everything, as `torch.nn.Module.half` does."""
     from onnxruntime.transformers.float16 import convert_float_to_float16
     from onnxruntime.transformers.onnx_model import OnnxModel
 
@@ -19,7 +19,7 @@ def all_in_half(model: ModelProto) -> ModelProto:
 
 
 def products_in_half(model: ModelProto) -> ModelProto:
-    """For the heads, as `torch.autocast` does. Their box arithmetic and its small constants need float32.
+    """Halves the matrix products, as `torch.autocast` does. Box arithmetic and masks need float32.
 
     ONNX Runtime folds each weight's cast when it opens the graph.
     """

@@ -1,25 +1,62 @@
-"""A form is the heads' graphs with their weights filled in, at one precision. It is built once and cached."""
+"""The heads' graphs, compiled from a weights folder on first use."""
 
+from functools import cache
 from pathlib import Path
 
-from scenewise_models.compiling.cache import cached_form
+from scenewise_models.compiling.cache import compiled
 from scenewise_models.model_ids import fingerprint
-from scenewise_models.runtime.graphs import GRAPHS, graph_path
+from scenewise_models.runtime.graphs import GraphSource, TorchFunction
+from scenewise_models.scene.scene_graphs import BRANCHES
 
-_RECIPE = 2
+STEPS = tuple(f"{branch}_step" for branch in BRANCHES)
+GRAPHS = (
+    "detector",
+    "regions",
+    "relations",
+    "search_picture",
+    "search_text",
+    "grounding",
+    "confidence",
+    *(f"{branch}_memory" for branch in BRANCHES),
+    *STEPS,
+)
+_ON_DEVICE = ("patches", "features", "values", "keys", "padding", "summary", "state", "next_state")
+_RECIPE = 3
 """Raise it when the same weights would now be built differently."""
 
 
-def built_form(weights: Path, cache_dir: Path | None, precision: str) -> Path:
-    """The folder of the form, which is built first if the cache lacks it."""
+def graph_path(folder: Path, name: str) -> Path:
+    return folder / f"{name}.onnx"
 
-    def build(form: Path) -> None:
-        from scenewise_models.compiling.build_heads import (
-            build,  # Importing onnx would add a second to each start.
+
+def head_sources(
+    weights: Path, cache_dir: Path | None, precision: str, device: str
+) -> dict[str, GraphSource]:
+    """Returns a source for each of GRAPHS."""
+
+    def build(folder: Path) -> None:
+        from scenewise_models.compiling.build_heads import build  # onnx takes a second to import.
+
+        build(weights, GRAPHS, folder, precision)
+
+    @cache
+    def folder() -> Path:
+        files = [*(graph_path(weights, name) for name in GRAPHS), *sorted(weights.glob("*.safetensors"))]
+        return compiled(cache_dir, f"heads-{precision}-{fingerprint(_RECIPE, files)}", build)
+
+    @cache
+    def functions() -> dict[str, TorchFunction]:
+        from scenewise_models.networks.head_functions import head_functions
+        from scenewise_models.networks.heads import Heads
+
+        return head_functions(Heads.load(weights).to(device))
+
+    def source(name: str) -> GraphSource:
+        # Only the products are halved, since box arithmetic and its small constants need float32.
+        return GraphSource(
+            lambda: graph_path(folder(), name),
+            lambda: functions()[name]._replace(autocast=precision == "fp16"),
+            _ON_DEVICE,
         )
 
-        build(weights, form, precision)
-
-    sources = [*(graph_path(weights, name) for name in GRAPHS), *sorted(weights.glob("*.safetensors"))]
-    name = f"heads-{precision}-{fingerprint(_RECIPE, sources)}"
-    return cached_form(cache_dir, name, build)
+    return {name: source(name) for name in GRAPHS}

@@ -31,7 +31,7 @@ def quantize(model: ModelProto, weights: Weights, statistics: Mapping[str, NDArr
     replacements: dict[str, list[NodeProto]] = {}
 
     def cut_out(layer: str) -> tuple[str, str]:
-        """The input and output of a linear layer, which was exported as Add(MatMul(x, Transpose(W)), b)."""
+        """Removes a linear layer, Add(MatMul(x, Transpose(W)), b), and returns its input and output."""
         add = next(node for node in nodes if f"{layer}.bias" in node.input)
         product = producer[add.input[0]]
         replacements[product.input[1]] = replacements[product.output[0]] = []

@@ -31,7 +31,7 @@ def has_split(root: Path, split: str) -> bool:
 
 
 def read_instances(root: Path, split: str) -> dict[str, Any] | None:
-    """A COCO instances file that covers the split; None for a Karpathy split with no boxes."""
+    """Returns the split's COCO instances file, or None for a Karpathy split with no boxes."""
     if not _karpathy_file(root):
         return read_json(_annotations(root, "instances", split))
     years = ("train2014", "val2014") if split == "train" else ("val2014",)

@@ -1,4 +1,4 @@
-"""The `fast` detector as it is served; `networks.detector` is its network."""
+"""The `fast` detector as it is served. `networks.detector` is its network."""
 
 from collections.abc import Sequence
 
@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 from PIL.Image import Image
 
 from scenewise_models.backbone.sizes import INPUT_SIDE
-from scenewise_models.detectors.interface import Detections
-from scenewise_models.runtime.graphs import Graph, Resident
+from scenewise_models.runtime.graphs import Array, Graph
+from scenewise_models.scene.regions import Detections
 
 
 class FastDetector:
@@ -18,5 +18,5 @@ class FastDetector:
     def __init__(self, graph: Graph, names: Sequence[str]) -> None:
         self._graph, self.names = graph, names
 
-    def __call__(self, images: Sequence[Image], tokens: Resident, pooled: NDArray[np.float32]) -> Detections:
-        return Detections(**self._graph(tokens=tokens, pooled=pooled), names=self.names)
+    def __call__(self, images: Sequence[Image], tokens: Array, pooled: NDArray[np.float32]) -> Detections:
+        return Detections(*self._graph(tokens=tokens, pooled=pooled))

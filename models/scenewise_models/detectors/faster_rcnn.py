@@ -15,11 +15,12 @@ from detectron2.modeling import build_model
 from numpy.typing import NDArray
 from PIL.Image import Image
 
-from scenewise_models.detectors.interface import Detections
+from scenewise_models.detectors.interface import best_detections
 from scenewise_models.errors import SetupError
 from scenewise_models.model_ids import fingerprint
-from scenewise_models.runtime.graphs import Resident
+from scenewise_models.runtime.graphs import Array
 from scenewise_models.runtime.torch_device import choose_device, memory_errors
+from scenewise_models.scene.regions import Detections
 
 
 class FasterRcnn:
@@ -31,7 +32,9 @@ class FasterRcnn:
         cfg = _read_config(config)
         self.names: Sequence[str] = _names(cfg, classes)
         self.side: int = cfg.INPUT.MAX_SIZE_TEST
-        self.identity: str | None = "detectron2 " + fingerprint([_telling(cfg), self.names], [checkpoint])
+        self.identity: str | None = "detectron2 " + fingerprint(
+            [_result_settings(cfg), self.names], [checkpoint]
+        )
         self._device = choose_device(device)
         self._half = precision == "fp16" or (precision == "auto" and self._device.type == "cuda")
         self._bgr = cfg.INPUT.FORMAT == "BGR"
@@ -47,7 +50,7 @@ class FasterRcnn:
                 "Name the checkpoint that was trained with that config."
             ) from error
 
-    def __call__(self, images: Sequence[Image], tokens: Resident, pooled: NDArray[np.float32]) -> Detections:
+    def __call__(self, images: Sequence[Image], tokens: Array, pooled: NDArray[np.float32]) -> Detections:
         # The model pads a batch to its largest picture, which would change the others' results.
         by_shape: dict[torch.Size, dict[int, torch.Tensor]] = defaultdict(dict)
         for row, pixels in enumerate(map(self._pixels, images)):
@@ -57,7 +60,7 @@ class FasterRcnn:
             for batch in by_shape.values():
                 results = self._model([{"image": pixels} for pixels in batch.values()])
                 found.update(zip(batch, (_fields(result["instances"]) for result in results), strict=True))
-        return Detections.best((found[row] for row in range(len(images))), self.names)
+        return best_detections(found[row] for row in range(len(images)))
 
     def _pixels(self, image: Image) -> torch.Tensor:
         pixels = np.asarray(image)[..., :: -1 if self._bgr else 1]
@@ -73,7 +76,7 @@ def _fields(instances: Any) -> tuple[NDArray, NDArray, NDArray]:
 
 
 class _StrictCheckpointer(DetectionCheckpointer):
-    """The usual one only logs a missing weight, and leaves it random."""
+    """detectron2's own checkpointer only logs a missing weight, and leaves it random."""
 
     def _log_incompatible_keys(self, incompatible: Any) -> None:
         if wrong := [*incompatible.missing_keys, *(name for name, *_ in incompatible.incorrect_shapes)]:
@@ -93,8 +96,8 @@ def _read_config(path: Path) -> CfgNode:
     return cfg
 
 
-def _telling(cfg: CfgNode) -> list[CfgNode]:
-    """The settings that change a result, and not where it runs or where its files lie."""
+def _result_settings(cfg: CfgNode) -> list[CfgNode]:
+    """Returns the settings that change a result, and not where it runs or where its files lie."""
     return [cfg.INPUT, cfg.TEST, cfg.MODEL | {"DEVICE": None, "WEIGHTS": None}]
 
 

@@ -2,20 +2,22 @@
 
 from pathlib import Path
 
+from scenewise_models.compiling.detr import detr_source
 from scenewise_models.detectors.detr import Detr
 from scenewise_models.detectors.interface import Detector
 from scenewise_models.errors import SetupError, needs_library
 from scenewise_models.options import EngineOptions
-from scenewise_models.runtime.interface import BaseRuntime
+from scenewise_models.runtime.interface import Runtime
 
 
-def open_detector(options: EngineOptions, runtime: BaseRuntime) -> Detector | None:
+def open_detector(options: EngineOptions, runtime: Runtime) -> Detector | None:
     """Returns None for `fast`, which is one of the heads."""
     if options.detector == "fast":
         return None
     if options.detector == "detr":
         precision = "fp16" if "fp16" in runtime.precisions(options.precision) else "fp32"
-        return Detr(runtime.detr(options.detr_dir, options.cache_dir, precision), options.detr_size)
+        source = detr_source(options.detr_dir, options.cache_dir, precision, runtime.device)
+        return Detr(runtime.open(source), options.detr_size)
     config = _needed_file(options.detectron2_config, "--detectron2-config")
     checkpoint = _needed_file(options.detectron2_checkpoint, "--detectron2-checkpoint")
     remedy = (

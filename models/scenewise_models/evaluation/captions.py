@@ -71,7 +71,7 @@ def _mean(scores: NDArray) -> float | None:
 
 
 def chair(captions: Sequence[str], photos: Sequence[Photo], classes: list[str]) -> float:
-    """The percentage of captions that name a class which neither a box nor a reference caption has."""
+    """Returns the percentage of captions that name a class which no box or reference caption has."""
     mentions = Mentions(classes)
     pairs = zip(captions, photos, strict=True)
     return 100 * fmean(not mentions(caption) <= mentions.true_of(photo) for caption, photo in pairs)

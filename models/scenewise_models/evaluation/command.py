@@ -1,7 +1,6 @@
 """What `scenewise evaluate` does."""
 
 import json
-import sys
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,11 +8,9 @@ from pathlib import Path
 
 from scenewise_models import model_ids
 from scenewise_models.data.relations import read_relations
-from scenewise_models.detectors.selection import open_detector
-from scenewise_models.engine import SHIPPED_WEIGHTS
+from scenewise_models.engine import SHIPPED_WEIGHTS, Engine
 from scenewise_models.errors import InputError
 from scenewise_models.evaluation import report
-from scenewise_models.evaluation.caching import CachedBackbone, CachedDetector
 from scenewise_models.evaluation.captions import require_java
 from scenewise_models.evaluation.detection import COCO_LONG_SIDE
 from scenewise_models.evaluation.outputs import run_models
@@ -21,9 +18,6 @@ from scenewise_models.evaluation.parts import copy_without
 from scenewise_models.evaluation.predicates import predicate_figures
 from scenewise_models.evaluation.splits import read_split
 from scenewise_models.options import EngineOptions
-from scenewise_models.runtime.selection import open_runtime
-from scenewise_models.serving.backbone import Backbone
-from scenewise_models.serving.heads import ServedHeads
 
 
 @dataclass(frozen=True)
@@ -45,36 +39,24 @@ def evaluate(flags: EvaluateOptions, options: EngineOptions) -> None:
     if "regions" in flags.without and options.detector != "fast":
         raise InputError("Without regions no detector is used: leave --detector out.")
     split = read_split(flags.data, flags.split, flags.limit, flags.queries)
-    whole, runtime = options.weights or SHIPPED_WEIGHTS, open_runtime(options)
-    if detector := open_detector(options, runtime):
-        form = [options.runtime, runtime.device, runtime.precisions(options.precision)]
-        detector = CachedDetector(detector, options.cache_dir, form)
-    identity = detector.identity if detector else None
-    ids = {
-        "caption_id": model_ids.caption_id(whole, identity),
-        "search_id": model_ids.search_id(whole, identity),
-    }
-
-    # The heads' form is not kept: it builds in seconds, and each trial of weights would leave one behind.
+    whole = options.weights or SHIPPED_WEIGHTS
     with tempfile.TemporaryDirectory() as scratch:
-        weights = copy_without(whole, flags.without, Path(scratch, "weights"))
-        backbone = Backbone(options.backbone_dir, options.cache_dir, options.precision, runtime)
-        heads = ServedHeads(weights, Path(scratch), backbone.precision, runtime)
-        cached = CachedBackbone(backbone, options.cache_dir)
-        print(f"The backbone's outputs, 2 MB a photo, are kept in {cached.folder}", file=sys.stderr)
-        outputs = run_models(split, cached, detector or heads.detector, heads, runtime.workers)
+        weights = copy_without(whole, flags.without, Path(scratch, "weights")) if flags.without else whole
+        engine = Engine(options.model_copy(update={"weights": weights}))
+    outputs = run_models(split, engine, options)
 
     vrd = flags.data / "relations" / "vrd.jsonl"
     results = {
         "split": flags.split,
-        **ids,
-        "precision": backbone.precision,
-        "device": runtime.device,
+        "caption_id": model_ids.caption_id(whole, engine.detector.identity),
+        "search_id": model_ids.search_id(whole, engine.detector.identity),
+        "precision": engine.precision,
+        "device": engine.device,
         "runtime": options.runtime,
         "boxes_from": options.detector,
         "without": ", ".join(flags.without) or None,
-        **report.figures(split, outputs, heads.manifest, boxes="regions" not in flags.without),
-        "vrd_predicates": predicate_figures(read_relations(vrd), heads)
+        **report.figures(split, outputs, engine.heads.manifest, boxes="regions" not in flags.without),
+        "vrd_predicates": predicate_figures(read_relations(vrd), engine.heads)
         if flags.split.endswith("test") and vrd.is_file()
         else None,
     }

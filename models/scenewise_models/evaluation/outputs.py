@@ -1,5 +1,6 @@
 """Running the served models over a split."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -10,13 +11,15 @@ from numpy.typing import NDArray
 from tqdm.contrib.concurrent import thread_map
 
 from scenewise_models.data.photos import Photo, captions_of
-from scenewise_models.detectors.interface import Detector
+from scenewise_models.detectors.interface import named_objects
+from scenewise_models.engine import Engine
 from scenewise_models.errors import InputError
-from scenewise_models.evaluation.caching import CachedBackbone
+from scenewise_models.evaluation.caching import CachedBackbone, CachedDetector
 from scenewise_models.evaluation.splits import Split
-from scenewise_models.pictures.decoding import IMAGE_SIDE, decode
+from scenewise_models.options import EngineOptions
+from scenewise_models.pictures.decoding import decode
 from scenewise_models.results import DetectedObject, Scene
-from scenewise_models.serving.heads import ServedHeads
+from scenewise_models.scene.regions import Detections
 
 _FRACTIONS = (1, 1)
 
@@ -24,7 +27,7 @@ _FRACTIONS = (1, 1)
 class Vectors(NamedTuple):
     pictures: NDArray
     captions: NDArray
-    """Every photo's, in order."""
+    """The vectors of every photo's captions, in order."""
     names: NDArray
     """The detector's class names as queries."""
     queries: NDArray
@@ -41,28 +44,39 @@ class Outputs:
     backbone_vectors: Vectors
 
 
-def run_models(
-    split: Split, backbone: CachedBackbone, detector: Detector, heads: ServedHeads, workers: int
-) -> Outputs:
-    def look(photo: Photo) -> tuple[Scene, Sequence[DetectedObject], NDArray]:
+def run_models(split: Split, engine: Engine, options: EngineOptions) -> Outputs:
+    """Calls the engine's stages one by one, to cache the slow ones and to score what lies between them."""
+    backbone, heads, detector = (
+        CachedBackbone(engine.backbone, options.cache_dir),
+        engine.heads,
+        engine.detector,
+    )
+    print(f"The backbone's outputs, 2 MB a photo, are kept in {backbone.folder}", file=sys.stderr)
+    if detector.identity:
+        detector = CachedDetector(
+            detector, options.cache_dir, [options.runtime, engine.device, engine.precision]
+        )
+
+    def analyse(photo: Photo) -> tuple[Scene, Sequence[DetectedObject], NDArray]:
         assert photo.path
         try:
-            picture = decode(photo.path.read_bytes(), max(IMAGE_SIDE, detector.side))
+            picture = decode(photo.path.read_bytes(), engine.picture_side)
         except (OSError, InputError) as error:
             raise InputError(f"Cannot use {photo.path}: {error}") from error
-        tokens, pooled = backbone.picture(picture.pixels)
-        found = detector([picture.image], tokens, pooled)
-        (scene,) = heads.scenes(tokens, pooled, found, [_FRACTIONS])
-        return scene, found.objects(0, found.scores[0] > 0, _FRACTIONS), pooled
+        features = backbone.picture(picture.pixels)
+        found = detector([picture.image], *features)
+        (scene,) = heads.scenes(features, found, detector.names, [_FRACTIONS])
+        real = Detections(*(field[found.scores > 0] for field in found))
+        return scene, named_objects(real, detector.names, _FRACTIONS), features.pooled
 
     def read(text: str) -> tuple[NDArray, NDArray]:
-        embeddings, lengths, pooled = backbone.text(text)
-        return heads.text_vectors(embeddings, lengths, pooled), pooled
+        features = backbone.text(text)
+        return heads.text_vectors(features), features.pooled
 
     groups = captions_of(split.photos), heads.manifest.classes, [query.text for query in split.queries]
-    progress = {"max_workers": workers, "mininterval": 2}
+    progress = {"max_workers": engine.workers, "mininterval": 2}
     scenes, detections, pictures = zip(
-        *thread_map(look, split.photos, desc="Photos", **progress), strict=True
+        *thread_map(analyse, split.photos, desc="Photos", **progress), strict=True
     )
     ours, backbones = zip(*thread_map(read, list(chain(*groups)), desc="Texts", **progress), strict=True)
 

@@ -44,7 +44,7 @@ PARTS = {
 
 
 def copy_without(weights: Path, names: Iterable[str], target: Path) -> Path:
-    """Write the weights folder, less the named PARTS, to the new folder `target`."""
+    """Writes the weights folder, less the named PARTS, to the new folder `target`."""
     manifest, parts = Manifest.load(weights), [PARTS[name] for name in names]
     alphas = {part.alpha for part in parts if part.alpha is not None}
     if len(alphas) > 1:

@@ -10,11 +10,12 @@ import numpy as np
 
 from scenewise_models.data.relations import LabelledScene
 from scenewise_models.evaluation.edges import name_pair_prior
+from scenewise_models.scene.regions import Regions
 from scenewise_models.serving.heads import ServedHeads
 
 
 def predicate_figures(vrd: Sequence[LabelledScene], heads: ServedHeads) -> dict[str, float] | None:
-    """None where there are no test triples that the model knows the names of."""
+    """Returns None if the model knows the names of no test triple."""
     manifest, training = heads.manifest, [row for row in vrd if row.split != "test"]
     label = {name: number for number, name in enumerate([*manifest.classes, None, *manifest.other_names])}
     prior, counts = name_pair_prior(training), Counter[str]()
@@ -24,7 +25,9 @@ def predicate_figures(vrd: Sequence[LabelledScene], heads: ServedHeads) -> dict[
         if row.split != "test" or not row.triples or not set(names) <= label.keys():
             continue
         boxes = np.clip([box for _, box in row.objects], 0, 1).astype(np.float32)
-        probabilities = heads.relations_without_photo(boxes, np.array([label[name] for name in names]))
+        labels = np.array([[label[name] for name in names]])
+        regions = Regions(None, boxes[None], np.ones(labels.shape), labels)
+        probabilities = heads.builder.graphs(regions, None).predicates[0]
         for i, predicate, j in row.triples:
             counts.update(
                 triples=1,

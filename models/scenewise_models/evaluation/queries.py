@@ -20,7 +20,7 @@ class Query(NamedTuple):
 
 
 def read_queries(path: Path, photos: Sequence[Photo]) -> list[Query]:
-    """JSON Lines of `file_name`, `text` and `language`. Those of photos outside `photos` are left out."""
+    """Reads JSON Lines of `file_name`, `text` and `language`, and keeps the queries for `photos`."""
     places = {photo.path.name: place for place, photo in enumerate(photos) if photo.path}
     try:
         rows = [(row["text"], row["language"], row["file_name"]) for row in read_json(path, lines=True)]
@@ -33,7 +33,7 @@ def read_queries(path: Path, photos: Sequence[Photo]) -> list[Query]:
 
 
 def language_figures(queries: Sequence[Query], texts: NDArray, pictures: NDArray) -> dict[str, float]:
-    """R@1 in per cent for each language. `texts` holds the queries' vectors."""
+    """Returns R@1 in per cent for each language. `texts` holds the queries' vectors."""
     similarity = cosines(texts, pictures)
     right = np.array([[query.photo] for query in queries]) == np.arange(len(pictures))
     languages = np.array([query.language for query in queries])
@@ -44,7 +44,7 @@ def language_figures(queries: Sequence[Query], texts: NDArray, pictures: NDArray
 
 
 def mean_average_precision(texts: NDArray, pictures: NDArray, right: NDArray[np.bool_]) -> float | None:
-    """In per cent, over the queries for which `right` [queries, photos] marks a photo; None with none."""
+    """Averages, in per cent, over the queries for which `right` [queries, photos] marks a photo."""
     hits = np.take_along_axis(right, np.argsort(-cosines(texts, pictures), axis=1), axis=1)[right.any(1)]
     precisions = hits.cumsum(1) / np.arange(1, hits.shape[1] + 1)
     return 100 * float(precisions.mean(1, where=hits).mean()) if len(hits) else None

@@ -78,7 +78,7 @@ def each_photo(split: Split, outputs: Outputs) -> list[dict[str, Any]]:
 
 
 def lines(section: dict[str, Any], prefix: str = "") -> Iterator[str]:
-    """One line for each figure, named by its path in the JSON."""
+    """Yields one line for each figure, named by its path in the JSON."""
     for name, value in section.items():
         if isinstance(value, dict):
             yield from lines(value, f"{prefix}{name}.")

@@ -25,7 +25,7 @@ def recall_figures(pictures: NDArray, texts: NDArray, owners: NDArray) -> dict[s
 def fold_figures(
     pictures: NDArray, texts: NDArray, owners: NDArray, size: int = 1000
 ) -> dict[str, dict[str, float]] | None:
-    """COCO's 1K protocol: the mean over consecutive folds. None where there are not two of them."""
+    """Averages over consecutive folds, as COCO's 1K protocol does. Returns None with fewer than two."""
     folds = []
     for fold in range(len(pictures) // size):
         own = owners // size == fold
@@ -47,7 +47,7 @@ def recalls(similarity: NDArray, right: NDArray[np.bool_]) -> dict[str, float]:
 
 
 def floor_figures(right: NDArray, by_name: NDArray, shown: NDArray, floor: float) -> dict[str, float]:
-    """In per cent. `right` holds captions' scores with their own photos.
+    """Returns percentages. `right` holds captions' scores with their own photos.
 
     `by_name` [classes, photos] holds the scores of class names as queries. A name is absent from the
     library that is left when the photos that `shown` marks for it are taken out.

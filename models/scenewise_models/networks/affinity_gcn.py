@@ -19,7 +19,7 @@ class AffinityGcn(nn.Module):
             nn.init.normal_(side.weight, std=width**-0.75)
 
     def forward(self, v: Tensor, present: Tensor) -> Tensor:
-        """v [B, R, width], present [B, R]."""
+        """`v` is [B, R, width], and `present` [B, R] marks the regions that are not padding."""
         share = present.to(v.dtype) / present.sum(1, keepdim=True)
         affinity = self.w_a(v) @ self.w_b(v).transpose(1, 2) * share[:, None]
         return self.w_r(affinity @ self.w_g(v)) + v

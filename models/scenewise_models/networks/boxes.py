@@ -24,7 +24,7 @@ def union_box(a: Tensor, b: Tensor) -> Tensor:
 
 
 def iou(a: Tensor, b: Tensor) -> Tensor:
-    """Of boxes that broadcast against each other."""
+    """The two sets of boxes broadcast against each other."""
     shared = intersection(a, b)
     return shared / (area(a) + area(b) - shared).clamp(min=1e-7)
 
@@ -56,7 +56,7 @@ def pool_under(tokens: Tensor, boxes: Tensor) -> Tensor:
 
 
 def survivors(clashes: Tensor, rounds: int = 3) -> Tensor:
-    """Non-maximum suppression as matrix products, so that it batches and exports (Cluster-NMS).
+    """Does non-maximum suppression by matrix products (Cluster-NMS), which batch and export.
 
     `clashes` [B, N, N] marks pairs that cannot both stay, among boxes sorted best first. Returns
     1 or 0 for each box [B, N]. It equals the greedy algorithm for chains of up to `rounds` clashes.

@@ -10,9 +10,11 @@ import torch
 from torch import Tensor, nn
 
 from scenewise_models.backbone.sizes import BACKBONE_WIDTH
-from scenewise_models.networks.decoder import Decoder, Memory
+from scenewise_models.captioning.decoding import Memory
+from scenewise_models.networks.decoder import Decoder
 from scenewise_models.networks.gated_gcn import GatedGcn
-from scenewise_models.networks.regions import RegionEncoder, Regions
+from scenewise_models.networks.regions import RegionEncoder
+from scenewise_models.scene.regions import Regions
 from scenewise_models.scene.spatial_graph import SPATIAL_CLASSES
 
 GRAPHS_OF_KIND = {
@@ -48,3 +50,8 @@ class Captioner(nn.Module):
         values = torch.cat(views, -1)[:, None] if self.joined else torch.stack(views, 1)
         memory = self.decoder.remember(values, regions.present)
         return memory._replace(summary=memory.summary + self.whole(regions.features[:, 0]))
+
+    def start(self, regions: Regions, graphs: Mapping[str, Tensor]) -> tuple[Tensor, ...]:
+        """Returns what a beam search begins with: the fields of the memory, then the stacked first state."""
+        memory = self(regions, graphs)
+        return *memory, torch.stack(self.decoder.start(memory), 1)

@@ -36,7 +36,7 @@ class Confidence(nn.Module):
         self.good = nn.Linear(3, 1)
         self.graphic = nn.Linear(BACKBONE_WIDTH, len(GRAPHICS))
 
-    def forward(self, clues: Tensor, pooled: Tensor) -> Tensor:
-        """clues [N, 3] of N captions, and their pictures' pooled vectors [N, BACKBONE_WIDTH] -> [N]."""
+    def forward(self, features: Tensor, pooled: Tensor) -> Tensor:
+        """features [N, 3] of N captions, and their pictures' pooled vectors [N, BACKBONE_WIDTH] -> [N]."""
         graphic = self.graphic(F.normalize(pooled, dim=-1)).amax(-1)
-        return torch.sigmoid(self.good(clues)[:, 0]) * torch.sigmoid(-graphic)
+        return torch.sigmoid(self.good(features)[:, 0]) * torch.sigmoid(-graphic)

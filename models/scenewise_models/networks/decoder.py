@@ -17,22 +17,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from scenewise_models.captioning.decoding import Memory
 from scenewise_models.captioning.vocabulary import START
 
 PADDING = -1
 """Fills a row of target words after its end token."""
-
-
-class Memory(NamedTuple):
-    """What is computed once for each picture."""
-
-    values: Tensor  # [B, G, R, region width]: v'
-    keys: Tensor  # [B, G, R, attention width]: W_f v'
-    padding: Tensor  # [B, 1, R]: 0 for a region, very negative for padding
-    summary: Tensor  # [B, G * region width]: mean(v')
-
-    def rows(self, chosen: Tensor | slice) -> "Memory":
-        return Memory(*(field[chosen] for field in self))
 
 
 class State(NamedTuple):
@@ -60,7 +49,7 @@ class Decoder(nn.Module):
 
     @torch.no_grad()
     def add_words(self, count: int, like: int) -> None:
-        """New last words, which start as rare variants of the word `like`."""
+        """Appends words, which start as rare variants of the word `like`."""
         table, bias = self.embedding.weight, self.word_bias
         self.embedding = nn.Embedding.from_pretrained(
             torch.cat([table, table[like].expand(count, -1)]), False
@@ -68,7 +57,7 @@ class Decoder(nn.Module):
         self.word_bias = nn.Parameter(torch.cat([bias, (bias[like] - 5).expand(count)]))
 
     def remember(self, values: Tensor, present: Tensor) -> Memory:
-        """values [B, G, R, region width], present [B, R]."""
+        """`values` is [B, G, R, region width], and `present` [B, R] marks the real regions."""
         weights = present[:, None].to(values.dtype)
         mean = (values * weights[..., None]).sum(2) / weights.sum(2, keepdim=True)
         return Memory(values, values @ self.key, (weights - 1) * 1e4, mean.flatten(1))
@@ -81,7 +70,7 @@ class Decoder(nn.Module):
         return self.dropout(5 * self.embedding(words))
 
     def advance(self, memory: Memory, state: State, embedded: Tensor) -> tuple[State, Tensor]:
-        """One word on: the new state, and the attention [B, G, R]."""
+        """Takes one step, and returns the new state and the attention [B, G, R]."""
         h1, c1 = self.lstm1(torch.cat([state.h2, embedded, memory.summary], -1), (state.h1, state.c1))
         query = self.query(h1).unflatten(1, (self.views, 1, -1))
         attention = ((torch.tanh(memory.keys + query) * self.attention).sum(-1) + memory.padding).softmax(-1)
@@ -93,7 +82,7 @@ class Decoder(nn.Module):
         return F.linear(self.dropout(h2), self.embedding.weight, self.word_bias)
 
     def forward(self, memory: Memory, targets: Tensor) -> tuple[Tensor, Tensor]:
-        """Teacher forcing on targets [B, T]: logits [n, words] for the n real words, and those words [n].
+        """Feeds the targets [B, T], and returns logits [n, words] for the n real words, and those words.
 
         Sentences run longest first, so that each leaves the batch when it ends.
         """

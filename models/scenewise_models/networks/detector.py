@@ -5,8 +5,6 @@ tokens from three depths, mixes them, doubles the grid, and gives a box and clas
 A class that the pooled vector does not see in the picture is marked down in every cell.
 """
 
-from typing import NamedTuple
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -14,22 +12,15 @@ from torch import Tensor, nn
 from scenewise_models.backbone.sizes import BACKBONE_WIDTH, GRID, TOKEN_WIDTH
 from scenewise_models.networks.boxes import iou, survivors, take
 from scenewise_models.networks.standardiser import Standardiser
+from scenewise_models.scene.regions import Detections
 
 CELLS = 2 * GRID
 _CANDIDATES, _DETECTIONS, _SAME_OBJECT_IOU = 200, 100, 0.55
 _PICTURE_WEIGHT = 0.6
 
 
-class Detections(NamedTuple):
-    """Best first; padding has score 0."""
-
-    boxes: Tensor  # [B, N, 4]
-    scores: Tensor  # [B, N]
-    labels: Tensor  # [B, N]
-
-
 def cell_centres(device: torch.device) -> Tensor:
-    """[CELLS^2, 2] as x, y."""
+    """Returns each cell's x and y [CELLS^2, 2]."""
     along = (torch.arange(CELLS, device=device) + 0.5) / CELLS
     return torch.stack([along.repeat(CELLS), along[:, None].expand(-1, CELLS).flatten()], -1)
 
@@ -78,11 +69,11 @@ class Detector(nn.Module):
         nn.init.constant_(self.cell_class.bias, -2.5)
 
     def picture_logits(self, pooled: Tensor) -> Tensor:
-        """Whether each class is anywhere in the picture [B, classes]."""
+        """Scores whether each class is anywhere in the picture [B, classes]."""
         return self.picture_class(self.standard_pooled(F.normalize(pooled, dim=-1)))
 
     def cells(self, tokens: Tensor, pooled: Tensor) -> tuple[Tensor, Tensor]:
-        """Each cell's box [B, CELLS^2, 4] and class logits [B, CELLS^2, classes]."""
+        """Returns each cell's box [B, CELLS^2, 4] and class logits [B, CELLS^2, classes]."""
         x = self.coarse(self.embed(self.standard_tokens(tokens)) + self.position)
         x = self.split(x).unflatten(2, (2, 2, -1)).unflatten(1, (GRID, GRID)).transpose(2, 3).flatten(1, 4)
         x = self.fine(x)

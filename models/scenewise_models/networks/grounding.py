@@ -7,24 +7,14 @@
 e_w is the backbone's own vector of word w, less the mean word's, times the word's rarity.
 """
 
-from typing import NamedTuple
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from scenewise_models.backbone.sizes import BACKBONE_WIDTH
+from scenewise_models.captioning.decoding import WordScores
 
 _ENOUGH_EVIDENCE, _LEAST_TRUST = 0.4, 0.01
-
-
-class WordScores(NamedTuple):
-    """Each [B, words]."""
-
-    trust: Tensor
-    fit: Tensor
-    mass: Tensor
-    """|e_w|^2."""
 
 
 class Grounding(nn.Module):
@@ -42,12 +32,12 @@ class Grounding(nn.Module):
         self.register_buffer("mean_picture", torch.zeros(BACKBONE_WIDTH))
 
     def add_words(self, count: int) -> None:
-        """New last words, about which it has no opinion."""
+        """Appends words, about which it has no opinion."""
         self.vectors = nn.Parameter(F.pad(self.vectors.detach(), (0, count)), requires_grad=False)
         self.meanings, self.masses = F.pad(self.meanings, (0, count)), F.pad(self.masses, (0, count))
 
     def forward(self, pooled: Tensor, scores: Tensor, labels: Tensor) -> WordScores:
-        """From the pooled vectors [B, BACKBONE_WIDTH], and the regions' scores and labels [B, R]."""
+        """Reads the pooled vectors [B, BACKBONE_WIDTH], and the regions' scores and labels [B, R]."""
         picture = F.normalize(pooled, dim=-1) - self.mean_picture
         classes = torch.arange(self.presence.out_features, device=labels.device)
         detected = (scores[..., None] * (labels[..., None] == classes)).amax(1)

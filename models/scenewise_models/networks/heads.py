@@ -2,9 +2,11 @@
 
 from pathlib import Path
 
+from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import nn
 
+from scenewise_models.errors import SetupError
 from scenewise_models.manifest import Manifest
 from scenewise_models.networks.captioner import Captioner
 from scenewise_models.networks.confidence import Confidence
@@ -17,7 +19,7 @@ from scenewise_models.networks.vsrn import PictureEncoder, TextEncoder
 
 
 def save_weights(network: nn.Module, path: Path) -> None:
-    """In half precision, and whole or not at all."""
+    """Writes the weights in half precision. The file appears whole or not at all."""
     partial = path.with_suffix(".partial")
     save_file(
         {name: value.half().cpu().contiguous() for name, value in network.state_dict().items()}, partial
@@ -51,7 +53,10 @@ class Heads(nn.Module):
     def load(cls, folder: Path) -> "Heads":
         heads = cls(Manifest.load(folder))
         for name, network in heads.named_children():
-            load_weights(network, folder / f"{name}.safetensors")
+            try:
+                load_weights(network, folder / f"{name}.safetensors")
+            except (OSError, SafetensorError, RuntimeError) as error:
+                raise SetupError(f"Cannot read {name}.safetensors in {folder}: {error}") from error
         return heads.eval()
 
     def save(self, folder: Path) -> None:

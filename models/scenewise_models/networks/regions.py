@@ -1,10 +1,8 @@
-"""Regions: what both papers reason over.
+"""Pools regions from the detections, and projects them for both papers' models.
 
 Region 0 is the whole picture, carrying the pooled vector. The others are the best detections,
 carrying the last layer's patch tokens pooled under their boxes.
 """
-
-from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -12,24 +10,11 @@ from torch import Tensor, nn
 
 from scenewise_models.backbone.sizes import BACKBONE_WIDTH
 from scenewise_models.networks.boxes import describe, iou, pool_under, survivors, take
-from scenewise_models.networks.detector import Detections
 from scenewise_models.networks.standardiser import Standardiser
+from scenewise_models.scene.regions import Detections, Regions
 
 REGIONS = 16
 _SCORE_FLOOR, _SAME_BOX_IOU = 0.2, 0.8
-
-
-class Regions(NamedTuple):
-    """In order of confidence; padding comes last and has score 0."""
-
-    features: Tensor  # [B, R, BACKBONE_WIDTH], standardised
-    boxes: Tensor  # [B, R, 4]
-    scores: Tensor  # [B, R]
-    labels: Tensor  # [B, R]
-
-    @property
-    def present(self) -> Tensor:
-        return self.scores > 0
 
 
 class RegionPooler(nn.Module):
@@ -39,11 +24,11 @@ class RegionPooler(nn.Module):
         self.standard_tokens, self.standard_pooled = Standardiser(), Standardiser()
 
     def patches(self, tokens: Tensor) -> Tensor:
-        """The last layer's tokens, standardised."""
+        """Returns the last layer's tokens, standardised."""
         return self.standard_tokens(tokens[..., -BACKBONE_WIDTH:])
 
     def choose(self, found: Detections) -> Detections:
-        """The whole picture, then the best detections, with one name for each box."""
+        """Returns the whole picture and then the best detections, with one name for each box."""
         boxes, scores, labels = (field[:, : 2 * REGIONS] for field in found)
         scores = scores * survivors(iou(boxes[:, :, None], boxes[:, None]) > _SAME_BOX_IOU)
         scores, kept = (scores * (scores >= _SCORE_FLOOR)).topk(REGIONS - 1)

@@ -14,8 +14,9 @@ from torch import Tensor, nn
 from scenewise_models.backbone.sizes import BACKBONE_WIDTH
 from scenewise_models.networks.affinity_gcn import AffinityGcn
 from scenewise_models.networks.boxes import take
-from scenewise_models.networks.regions import RegionEncoder, Regions
+from scenewise_models.networks.regions import RegionEncoder
 from scenewise_models.networks.standardiser import Standardiser
+from scenewise_models.scene.regions import Regions
 
 WIDTH = 128
 PARTS = ("adapter", "regions", "gcn", "gru")
@@ -60,7 +61,7 @@ class PictureEncoder(nn.Module):
         self.residual = Residual(WIDTH)
 
     def forward(self, regions: Regions, pooled: Tensor) -> tuple[Tensor, Tensor]:
-        """The unit vector [B, BACKBONE_WIDTH], and V* [B, R, WIDTH] for the generation loss."""
+        """Returns the unit vector [B, BACKBONE_WIDTH], and V* [B, R, WIDTH] for the generation loss."""
         v, present = F.layer_norm(self.regions(regions), (WIDTH,)), regions.present
         if "gcn" in self.parts:
             for gcn in self.gcns:

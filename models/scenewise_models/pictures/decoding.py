@@ -93,7 +93,7 @@ def _decode(data: bytes, side: int) -> Picture:
     source.load()
     orientation, taken = _orientation(source), _date_taken(source)
     profile = source.info.get("icc_profile")
-    frame = _telling_frame(source)
+    frame = _most_detailed_frame(source)
     box = drafted[1] if drafted and source.format == "JPEG" else None
 
     def render(size: tuple[int, int]) -> Image.Image:
@@ -148,7 +148,7 @@ def _is_raw(tiff: bytes) -> bool:
 
 
 def _decode_unterminated_jpeg(data: bytes, side: int) -> Picture | None:
-    """Where only the end marker is missing, filler before a new one is never read. In half a file, it is."""
+    """Tries two fillers before a new end marker. They give one picture only if no data is missing."""
     scan = data.removesuffix(b"\xff")
     try:
         first, second = (_decode(scan + filler * 256 + b"\xff\xd9", side) for filler in (b"\x00", b"\xa5"))
@@ -173,7 +173,7 @@ def _fit(size: tuple[int, int], side: int) -> tuple[int, int]:
 
 
 def _orientation(loaded: Image.Image) -> int:
-    """What is left to do: TIFF and HEIC are turned upright as they load, and then report none."""
+    """Returns the EXIF orientation. TIFF and HEIC are turned upright as they load, and report none."""
     try:
         orientation = loaded.getexif().get(ExifTags.Base.Orientation, 1)
     except Exception:  # Broken EXIF does not spoil the pixels.
@@ -189,8 +189,8 @@ def _date_taken(source: Image.Image) -> datetime | None:
         return None
 
 
-def _telling_frame(source: Image.Image) -> Image.Image:
-    """Of a few frames spread over an animation, the one with most detail: the first is often blank."""
+def _most_detailed_frame(source: Image.Image) -> Image.Image:
+    """Chooses among a few frames spread over an animation, since the first is often blank."""
     if source.format not in ("GIF", "PNG", "WEBP", "AVIF") or not getattr(source, "is_animated", False):
         return _flatten(source)
 
@@ -204,7 +204,7 @@ def _telling_frame(source: Image.Image) -> Image.Image:
 
 
 def _flatten(image: Image.Image) -> Image.Image:
-    """To L, RGB, CMYK or LAB, at 8 bits, with transparency laid on white."""
+    """Converts to L, RGB, CMYK or LAB, at 8 bits, with transparency laid on white."""
     if image.mode.startswith(("I", "F")):
         return _narrow(image)
     plain = "L" if image.mode in ("1", "L", "LA") else "RGB"
@@ -217,7 +217,7 @@ def _flatten(image: Image.Image) -> Image.Image:
 
 
 def _narrow(image: Image.Image) -> Image.Image:
-    """Deep grey to 8 bits. Sensors put 10 or 12 bits in a 16-bit file, so white is found from the values."""
+    """Scales deep grey to 8 bits. Sensors put 10 or 12 bits in a 16-bit file, so the values set white."""
     values = np.nan_to_num(np.array(image, np.float32), copy=False, posinf=0, neginf=0)
     clear = values == image.info.get("transparency", np.nan)
     values -= min(values.min(), 0)
@@ -235,7 +235,7 @@ def _to_srgb(image: Image.Image, profile: object) -> Image.Image:
 
 @lru_cache(maxsize=8)
 def _transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
-    """None where the profile is sRGB already, is broken, or does not describe this mode."""
+    """Returns None where the profile is sRGB already, is broken, or does not describe this mode."""
     try:
         source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
         if (source.profile.profile_description or "").startswith(("sRGB IEC61966", "sRGB built-in")):

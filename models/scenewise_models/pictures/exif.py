@@ -11,7 +11,7 @@ _IPTC_FIELDS = {(2, 120): "dc:description", (2, 25): "dc:subject"}
 
 
 def written_fields(data: bytes) -> set[str]:
-    """The descriptive fields that are filled in, by their XMP names. Broken metadata gives none."""
+    """Returns the XMP names of the descriptive fields that are filled in. Broken metadata gives none."""
     written = set()
     with suppress(Exception):  # The decoders report bad data with many types.
         image = open_picture(data)

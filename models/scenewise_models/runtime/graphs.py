@@ -1,53 +1,49 @@
-"""A graph is a network as serving calls it, on either runtime: named arrays in, named arrays out."""
+"""A graph is a network as serving calls it on either runtime: named arrays go in, and a tuple comes out."""
 
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-BRANCHES = ("semantic", "spatial")
-STEPS = tuple(f"{branch}_step" for branch in BRANCHES)
-GRAPHS = (
-    "detector",
-    "regions",
-    "relations",
-    "search_picture",
-    "search_text",
-    "grounding",
-    "confidence",
-    *(f"{branch}_memory" for branch in BRANCHES),
-    *STEPS,
-)
-RESIDENT = frozenset(
-    ["tokens", "patches", "features", "values", "keys", "padding", "summary", "state", "next_state"]
-)
-"""The outputs that only other graphs read, which therefore stay on a GPU. All others are NumPy arrays."""
-
-Resident = Any
-"""A float32 array on the runtime's device. On a GPU it can only be indexed by an array of rows, passed to
-a graph, or fetched by `on_host`."""
-Arrays = dict[str, Any]
-"""A graph's inputs or outputs, named as the fields of the torch networks' own types are."""
+Array = Any
+"""A NumPy array, or a tensor on the runtime's device. Serving can only index the latter by an array of
+rows, pass it to a graph, or fetch it with `on_host`."""
 
 
 class Graph(Protocol):
-    def __call__(self, **arrays: Any) -> Arrays:
-        """Picks, by name, the arrays that it reads. Raises MemoryError where the device is full."""
+    def __call__(self, **arrays: Array) -> Sequence[Array]:
+        """Reads the arrays that it needs, and ignores the rest. Raises MemoryError if the device is full."""
 
 
-def graph_path(folder: Path, name: str) -> Path:
-    return folder / f"{name}.onnx"
+class TorchFunction(NamedTuple):
+    """A function of tensors, with the names that its inputs and outputs have as a graph."""
+
+    call: Callable[..., Sequence[Any]]
+    inputs: Sequence[str]
+    outputs: Sequence[str]
+    autocast: bool = False
+    """Its matrix products run in half precision, and the rest in float32."""
 
 
-def on_host(array: Resident) -> NDArray:
+class GraphSource(NamedTuple):
+    """What a model gives a runtime in order to open a graph. Each runtime calls only what it needs."""
+
+    onnx_file: Callable[[], Path]
+    torch_function: Callable[[], TorchFunction]
+    on_device: Collection[str] = ()
+    """The outputs that only other graphs read, which therefore stay on a GPU."""
+
+
+def on_host(array: Array) -> NDArray:
     return array if isinstance(array, np.ndarray) else array.numpy(force=True)
 
 
 def row_by_row(graph: Graph) -> Graph:
-    """Runs each row of a batch alone. An array with no axes is shared by all."""
+    """Runs each row of a batch alone. An array with no axes is shared by all rows."""
 
-    def run(**arrays: NDArray) -> Arrays:
+    def run(**arrays: NDArray) -> Sequence[NDArray]:
         count = max(len(array) for array in arrays.values() if array.ndim)
         if count == 1:
             return graph(**arrays)
@@ -55,6 +51,6 @@ def row_by_row(graph: Graph) -> Graph:
             graph(**{name: array[row : row + 1] if array.ndim else array for name, array in arrays.items()})
             for row in range(count)
         ]
-        return {name: np.concatenate([row[name] for row in rows]) for name in rows[0]}
+        return [np.concatenate(output) for output in zip(*rows, strict=True)]
 
     return run

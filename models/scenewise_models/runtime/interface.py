@@ -1,42 +1,23 @@
-"""What serving asks of a runtime: the choice of device, precision and thread counts, and each graph."""
+"""What every runtime does: it chooses the device, precision and thread counts, and opens graphs."""
 
 import logging
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
-from pathlib import Path
-from typing import NamedTuple
 
 import joblib
-from numpy.typing import NDArray
 
-from scenewise_models.backbone.tokenizer import Tokenizer
 from scenewise_models.errors import SetupError
-from scenewise_models.runtime.graphs import Graph
+from scenewise_models.runtime.graphs import Graph, GraphSource
 
 log = logging.getLogger(__name__)
 
 MAX_CPU_WORKERS = 8
 """Each worker holds a picture's activations. Further cores are reached through the graphs' own threads."""
 MAX_DECODERS = 16
-"""Each holds a picture at full size."""
+"""Each decoder holds a picture at full size."""
 
 
-class Towers(NamedTuple):
-    """The backbone's parts. Both graphs also take a `merge_distance`."""
-
-    folder: Path
-    """Where they were read from."""
-    tokenizer: Tokenizer
-    token_table: NDArray
-    text: Graph
-    """`words` to `pooled`."""
-    picture: Graph
-    """`pixels` to `tokens` and `pooled`, on one worker's share of the cores."""
-    open_picture_on_all_cores: Callable[[], Graph]
-
-
-class BaseRuntime(ABC):
+class Runtime(ABC):
     """`device` is "auto", "cpu", "cuda" or "cuda:N". `threads` defaults to the container's CPU limit."""
 
     device: str
@@ -64,7 +45,7 @@ class BaseRuntime(ABC):
 
     @property
     def on_gpu(self) -> bool:
-        """Graphs then take whole batches, and leave their RESIDENT outputs on the device."""
+        """On a GPU, graphs take whole batches and leave their `on_device` outputs there."""
         return self.device != "cpu"
 
     @property
@@ -79,7 +60,7 @@ class BaseRuntime(ABC):
 
     @property
     def decoders(self) -> int:
-        """How many threads should decode pictures at once. A GPU outruns many."""
+        """How many threads should decode pictures at once. It takes many to keep a GPU busy."""
         return min(self.threads, MAX_DECODERS) if self.on_gpu else self.workers
 
     @property
@@ -88,26 +69,15 @@ class BaseRuntime(ABC):
         return 32 if self.on_gpu else 1
 
     def precisions(self, asked: str) -> tuple[str, ...]:
-        """The precision to run at, then fp32 for where that one proves wrong on this machine."""
+        """Returns the precisions to try in order. fp32 comes last, in case another is wrong here."""
         usual = ("fp16", "fp32") if self.on_gpu else self.cpu_precisions
-        if asked not in ("auto", "int8", "fp16", "fp32"):
-            raise SetupError(f"Unknown precision {asked!r}: use auto, int8, fp16 or fp32.")
         if asked == "int8" and asked not in usual:
             raise SetupError("int8 runs only on a CPU, with the runtime onnx. Use the precision auto.")
         return usual if asked == "auto" else tuple(dict.fromkeys([asked, "fp32"]))
 
     @abstractmethod
-    def towers(
-        self, folder: Path | None, cache_dir: Path | None, precision: str, any_weights: bool
-    ) -> Towers:
-        """Refuses another checkpoint than the one that the heads fit, unless `any_weights`."""
-
-    @abstractmethod
-    def heads(self, weights: Path, cache_dir: Path | None, precision: str) -> Mapping[str, Graph]:
-        """Each of GRAPHS."""
-
-    @abstractmethod
-    def detr(self, folder: Path | None, cache_dir: Path | None, precision: str) -> Graph: ...
+    def open(self, source: GraphSource, *, all_cores: bool = False) -> Graph:
+        """Several threads may run the graph at once, each on one worker's share of the cores or on all."""
 
     @abstractmethod
     def _built_for_cuda(self) -> bool: ...

@@ -1,18 +1,14 @@
 """The default runtime, and the one place that opens ONNX Runtime sessions."""
 
-from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from scenewise_models.compiling import backbone as backbone_forms
-from scenewise_models.compiling import detr as detr_form
-from scenewise_models.compiling.heads import built_form
 from scenewise_models.errors import SetupError
-from scenewise_models.runtime.graphs import GRAPHS, Graph, graph_path
-from scenewise_models.runtime.interface import BaseRuntime, Towers
-from scenewise_models.runtime.onnx_sessions import ROWS_GRAPH, BoundGraph, SessionGraph
+from scenewise_models.runtime.graphs import Graph, GraphSource
+from scenewise_models.runtime.interface import Runtime
+from scenewise_models.runtime.onnx_graphs import ROWS_GRAPH, BoundGraph, SessionGraph
 
 if TYPE_CHECKING:
     from onnxruntime import InferenceSession
@@ -20,32 +16,20 @@ if TYPE_CHECKING:
 CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 
 
-class Runtime(BaseRuntime):
+class OnnxRuntime(Runtime):
     cpu_precisions = ("int8", "fp32")
 
     def __init__(self, device: str = "auto", threads: int | None = None) -> None:
         self._ort = _import_onnxruntime()
         super().__init__(device, threads)
 
-    def towers(
-        self, folder: Path | None, cache_dir: Path | None, precision: str, any_weights: bool
-    ) -> Towers:
-        form = backbone_forms.built_form(folder, cache_dir, precision, any_weights)
-        return backbone_forms.open_form(form, self.graph)
-
-    def heads(self, weights: Path, cache_dir: Path | None, precision: str) -> Mapping[str, Graph]:
-        form = built_form(weights, cache_dir, precision)
-        return {name: self.graph(graph_path(form, name)) for name in GRAPHS}
-
-    def detr(self, folder: Path | None, cache_dir: Path | None, precision: str) -> Graph:
-        return self.graph(detr_form.built_graph(folder, cache_dir, precision))
-
-    def graph(self, model: Path | bytes, *, all_cores: bool = False) -> Graph:
-        session = self.session(model, all_cores=all_cores)
-        return BoundGraph(session, self.device, self._rows_graph) if self.on_gpu else SessionGraph(session)
+    def open(self, source: GraphSource, *, all_cores: bool = False) -> Graph:
+        session = self.session(source.onnx_file(), all_cores=all_cores)
+        if self.on_gpu:
+            return BoundGraph(session, self.device, source.on_device, self._rows_graph)
+        return SessionGraph(session)
 
     def session(self, model: Path | str | bytes, *, all_cores: bool = False) -> "InferenceSession":
-        """A session that several threads may run at once, on one worker's share of the cores or on all."""
         options = self._ort.SessionOptions()
         options.intra_op_num_threads = self.threads if all_cores else self.threads_each
         # Spinning between operators spares a lone caller the wait for threads to wake. It would take a core
@@ -69,7 +53,9 @@ class Runtime(BaseRuntime):
     def _rows_graph(self) -> BoundGraph:
         import onnx.parser
 
-        return BoundGraph(self.session(onnx.parser.parse_model(ROWS_GRAPH).SerializeToString()), self.device)
+        return BoundGraph(
+            self.session(onnx.parser.parse_model(ROWS_GRAPH).SerializeToString()), self.device, ["values"]
+        )
 
     def _built_for_cuda(self) -> bool:
         return CUDA in self._ort.get_available_providers()

@@ -10,7 +10,7 @@ from scenewise_models.scene.spatial_graph import distinct_pairs
 
 
 def listed_objects(scores: NDArray, floor: float) -> NDArray[np.bool_]:
-    """Which regions [..., R] are sure enough to be listed and related. Region 0 is the whole picture."""
+    """Marks the regions [..., R] that are sure enough to list and relate. Region 0 is the whole picture."""
     listed = scores >= floor
     listed[..., 0] = False
     return listed

@@ -57,7 +57,7 @@ def distinct_pairs(present: NDArray[np.bool_]) -> NDArray[np.bool_]:
 
 
 def _sector(right: NDArray, up: NDArray) -> NDArray[np.int64]:
-    """ceil(theta / 45 deg), from comparisons: a rounded angle can put opposite edges in unmatched sectors."""
+    """Finds ceil(theta / 45 deg) by comparisons. Rounding could give opposite edges unmatched sectors."""
     past_half_turn = (up < 0) | ((up == 0) & (right > 0))
     x, y = np.where(past_half_turn, -right, right), np.where(past_half_turn, -up, up)
     return 1 + 4 * past_half_turn + (y > x) + (x < 0) + (y < -x)

@@ -1,130 +1,93 @@
-"""Everything after the backbone: the served counterpart of `networks.heads`."""
+"""Everything after the backbone, as it is served. `networks.heads` holds the same networks in torch."""
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from scenewise_models.backbone.sizes import BACKBONE_WIDTH, GRID
 from scenewise_models.captioning.writer import CaptionWriter
+from scenewise_models.compiling.heads import head_sources
 from scenewise_models.detectors.fast import FastDetector
-from scenewise_models.detectors.interface import Detections
+from scenewise_models.detectors.interface import named_objects
 from scenewise_models.manifest import Manifest
 from scenewise_models.results import USUAL_CAPTION, CaptionOptions, Relation, Scene
-from scenewise_models.runtime.graphs import Resident, row_by_row
-from scenewise_models.runtime.interface import BaseRuntime
-from scenewise_models.scene.semantic_graph import listed_objects, semantic_graph
-from scenewise_models.scene.spatial_graph import spatial_graph
+from scenewise_models.runtime.graphs import row_by_row
+from scenewise_models.runtime.interface import Runtime
+from scenewise_models.scene.regions import Detections, Regions
+from scenewise_models.scene.scene_graphs import SceneBuilder, SceneGraphs, relabel
+from scenewise_models.serving.backbone import PictureFeatures, TextFeatures
 
-Floats = NDArray[np.float32]
 Size = tuple[int, int]
 """Width and height in pixels."""
 
 
 class ServedHeads:
-    """Thread-safe: a call keeps its state to itself."""
+    """It is thread-safe, since a call keeps its state to itself."""
 
-    def __init__(self, weights: Path, cache_dir: Path | None, precision: str, runtime: BaseRuntime) -> None:
+    def __init__(self, weights: Path, cache_dir: Path | None, precision: str, runtime: Runtime) -> None:
         self.manifest = Manifest.load(weights)
-        self._graphs = runtime.heads(weights, cache_dir, precision)
-        self._writer = CaptionWriter(self._graphs, self.manifest)
-        self._labels = {name: label for label, name in enumerate(self.manifest.classes)}
-        # Padding costs a CPU time. A GPU does not notice it.
+        sources = head_sources(weights, cache_dir, precision, runtime.device)
+        graphs = {name: runtime.open(source) for name, source in sources.items()}
+        self.builder = SceneBuilder(graphs["regions"], graphs["relations"], self.manifest.object_floor)
+        self._writer = CaptionWriter(graphs, self.manifest)
+        self._picture_vectors, self._text_vectors = graphs["search_picture"], graphs["search_text"]
+        # Padding costs a CPU time, but a GPU does not notice it.
         self._trims = not runtime.on_gpu
-        # An 8-bit graph finds one scale for its whole input, which would let batch-mates change a result.
+        # An 8-bit graph finds one scale for its whole input, so other pictures would change a result.
         self._one_at_a_time = precision == "int8"
-        detect = self._graphs["detector"]
-        self.detector = FastDetector(
-            row_by_row(detect) if self._one_at_a_time else detect, self.manifest.classes
-        )
-
-    def look(
-        self,
-        tokens: Resident,
-        pooled: Floats,
-        sizes: Sequence[Size],
-        caption: CaptionOptions | None = USUAL_CAPTION,
-    ) -> list[Scene]:
-        """With the `fast` detector, from the backbone's outputs for pictures of these sizes."""
-        return self.scenes(tokens, pooled, self.detector((), tokens, pooled), sizes, caption)
+        detect = row_by_row(graphs["detector"]) if self._one_at_a_time else graphs["detector"]
+        self.detector = FastDetector(detect, self.manifest.classes)
 
     def scenes(
         self,
-        tokens: Resident,
-        pooled: Floats,
+        features: PictureFeatures,
         found: Detections,
+        names: Sequence[str],
         sizes: Sequence[Size],
         caption: CaptionOptions | None = USUAL_CAPTION,
     ) -> list[Scene]:
-        """The same from any detector's output."""
+        """`found` may come from any detector, and `names` are that detector's."""
         if self._one_at_a_time and len(sizes) > 1:
-            rows = [slice(row, row + 1) for row in range(len(sizes))]
             return [
-                self.scenes(tokens[one], pooled[one], found.rows(one), sizes[one], caption)[0] for one in rows
+                scene
+                for row, size in enumerate(sizes)
+                for scene in self.scenes(_row(features, row), _row(found, row), names, [size], caption)
             ]
-
-        regions = self._graphs["regions"](
-            tokens=tokens,
-            pooled=pooled,
-            found_boxes=found.boxes,
-            found_scores=found.scores,
-            found_labels=found.labels,
-        )
-        patches = regions.pop("patches")
+        regions, patches = self.builder.regions(*features, found)
         if self._trims:
-            most = np.count_nonzero(regions["scores"], axis=1).max()
-            regions = {name: field[:, :most] for name, field in regions.items()}
-        chosen = Detections(regions["boxes"], regions["scores"], regions["labels"], found.names)
-        regions["labels"] = self._trained_labels(chosen)
-
-        vectors = self._graphs["search_picture"](pooled=pooled, **regions)["vectors"]
-        probabilities = self._graphs["relations"](patches=patches, **regions)["probabilities"]
-        listed = listed_objects(regions["scores"], self.manifest.object_floor)
-        semantic = semantic_graph(probabilities, listed)
-        captions = None
-        if caption:
-            spatial = spatial_graph(regions["boxes"], regions["scores"] > 0)
-            captions = self._writer.write(
-                regions, {"semantic": semantic, "spatial": spatial}, listed, pooled, caption
-            )
+            regions = Regions(*(field[:, : regions.present.sum(1).max()] for field in regions))
+        graphs = self.builder.graphs(relabel(regions, names, self.manifest.classes), patches)
+        (vectors,) = self._picture_vectors(pooled=features.pooled, **graphs.regions._asdict())
+        captions = self._writer.write(graphs, features.pooled, caption) if caption else [()] * len(sizes)
         return [
             Scene(
                 vectors[row],
-                chosen.objects(row, listed[row], size),
-                self._relations(semantic[row], probabilities[row], listed[row]),
-                captions[row] if captions else (),
+                named_objects(
+                    Detections(*(field[row, graphs.listed[row]] for field in regions[1:])), names, size
+                ),
+                self._relations(graphs, row),
+                captions[row],
             )
             for row, size in enumerate(sizes)
         ]
 
-    def relations_without_photo(self, boxes: Floats, labels: NDArray[np.int64]) -> Floats:
-        """[R, R, 1 + predicates], from the names and geometry of one scene's objects alone."""
-        blank = np.zeros((1, GRID * GRID, BACKBONE_WIDTH), np.float32)
-        return self._graphs["relations"](patches=blank, boxes=boxes[None], labels=labels[None])[
-            "probabilities"
-        ][0]
+    def text_vectors(self, texts: TextFeatures) -> NDArray[np.float32]:
+        real = texts.embeddings[:, : texts.lengths.max()]
+        return self._text_vectors(embeddings=real, lengths=texts.lengths, pooled=texts.pooled)[0]
 
-    def text_vectors(self, embeddings: Floats, lengths: NDArray[np.int64], pooled: Floats) -> Floats:
-        real = embeddings[:, : lengths.max()]
-        return self._graphs["search_text"](embeddings=real, lengths=lengths, pooled=pooled)["vectors"]
-
-    def _trained_labels(self, regions: Detections) -> NDArray[np.int64]:
-        """By name. A name that the heads never learnt reads as the whole picture's, which names nothing."""
-        labels = np.full_like(regions.labels, len(self._labels))
-        labels[:, 1:] = np.array([self._labels.get(name, len(self._labels)) for name in regions.names])[
-            regions.labels[:, 1:]
-        ]
-        return labels
-
-    def _relations(
-        self, edges: NDArray[np.int64], probabilities: Floats, listed: NDArray[np.bool_]
-    ) -> tuple[Relation, ...]:
-        """Likeliest first, with indexes into the listed objects."""
-        among_listed = np.ix_(listed, listed)
-        edges, probabilities = edges[among_listed], probabilities[among_listed]
+    def _relations(self, graphs: SceneGraphs, row: int) -> tuple[Relation, ...]:
+        """Returns the likeliest first, with indexes into the listed objects."""
+        among_listed = np.ix_(graphs.listed[row], graphs.listed[row])
+        edges, probabilities = graphs.semantic[row][among_listed], graphs.predicates[row][among_listed]
         relations = [
             Relation(i, self.manifest.predicates[edges[i, j] - 1], j, float(probabilities[i, j, edges[i, j]]))
             for i, j in np.argwhere(edges).tolist()
         ]
         return tuple(sorted(relations, key=lambda relation: -relation.score))
+
+
+def _row(batch: Any, row: int) -> Any:
+    """Returns a batch of one, of the same named type."""
+    return batch._make(field[row : row + 1] for field in batch)

@@ -15,7 +15,7 @@ _RESAMPLES = 2000
 
 
 def _interval(per_photo: Tensor, sign: str = "") -> str:
-    """The mean, and its 95% interval over resampled photos."""
+    """Formats the mean, and its 95% interval over resampled photos."""
     draws = torch.randint(
         len(per_photo), (_RESAMPLES, len(per_photo)), generator=torch.Generator().manual_seed(0)
     )
@@ -31,21 +31,23 @@ def _table(metric: str, rows: Mapping[str, Tensor]) -> Iterator[str]:
 
 
 def _plot(scores: Mapping[float, Tensor]) -> Iterator[str]:
-    """In Mermaid, which Markdown viewers draw."""
+    """Plots the scores in Mermaid, which Markdown viewers draw."""
     yield "\n```mermaid\nxychart-beta"
     yield f'  x-axis "alpha, from spatial to semantic" {list(scores)}\n  y-axis "CIDEr-D"'
     yield f"  line {[round(float(one.mean()), 1) for one in scores.values()]}\n```"
 
 
 def caption_ablations(run: Run, photos: list[Photo]) -> str:
-    """After cross-entropy training only, and without grounding."""
-    judge = run.judge(photos)
+    """The models are compared after cross-entropy training only, and without grounding."""
+    validator = run.validator(photos)
     models = {kind: run.captioner(kind, tuned=False) for kind in ("no-graph", *GRAPHS_OF_KIND)}
-    rows = {kind: judge.scores(judge.search([model])) for kind, model in models.items()}
+    rows = {kind: validator.scores(validator.search([model])) for kind, model in models.items()}
     branches = models["semantic"], models["spatial"]
-    fused = {alpha: judge.scores(judge.search(branches, alpha)) for alpha in (0.1, 0.3, 0.5, 0.7, 0.9)}
+    fused = {
+        alpha: validator.scores(validator.search(branches, alpha)) for alpha in (0.1, 0.3, 0.5, 0.7, 0.9)
+    }
     # Any two models do better together. This tells a second graph's gain from a second model's.
-    control = judge.scores(judge.search([models["no-graph"], models["spatial"]]))
+    control = validator.scores(validator.search([models["no-graph"], models["spatial"]]))
     rows |= {"late fusion": fused[0.5], "late fusion of no-graph and spatial": control}
     return "\n".join(
         [*_table("CIDEr-D", rows), *_plot({0.0: rows["spatial"], **fused, 1.0: rows["semantic"]})]
@@ -53,7 +55,7 @@ def caption_ablations(run: Run, photos: list[Photo]) -> str:
 
 
 def search_ablations(run: Run, photos: list[Photo]) -> str:
-    gallery = run.gallery(photos)
+    gallery = run.encoder.gallery(photos)
     ranks = {"backbone": gallery.backbone_ranks()}
     for count, part in enumerate(PARTS, start=1):
         vsrn = run.vsrn(PARTS[:count], replace(run.recipe.search, generation=0.0))
@@ -62,9 +64,9 @@ def search_ablations(run: Run, photos: list[Photo]) -> str:
     pictures, texts = vsrn.pictures(gallery.scenes), vsrn.texts(gallery.texts)
     ranks["+ generation loss"] = gallery.ranks(pictures, texts)
     ranks["+ hubness"] = gallery.ranks(hubness(pictures), texts)
-    queries = gallery.owner.bincount()
+    queries = gallery.photo_of.bincount()
     rows = {
-        name: 100 * gallery.owner.bincount((one == 1).float()).float() / queries
+        name: 100 * gallery.photo_of.bincount((one == 1).float()).float() / queries
         for name, one in ranks.items()
     }
     return "\n".join(_table("Text-to-image R@1", rows))

@@ -4,8 +4,9 @@ import random
 from dataclasses import dataclass
 from pathlib import Path
 
-from scenewise_models.backbone.source import locate
-from scenewise_models.compiling.export_heads import export
+from scenewise_models.backbone.source import BACKBONE
+from scenewise_models.compiling.export_backbone import export_backbone
+from scenewise_models.compiling.export_heads import export_heads
 from scenewise_models.data.coco import read_coco
 from scenewise_models.data.photos import Photo
 from scenewise_models.networks.captioner import GRAPHS_OF_KIND
@@ -14,7 +15,7 @@ from scenewise_models.training.core.corpus import Corpus
 from scenewise_models.training.core.features import read_pixels, training_device
 from scenewise_models.training.core.recipe import Recipe
 from scenewise_models.training.run import Run
-from scenewise_models.training.scene.stages import Perception
+from scenewise_models.training.scene.stages import SceneStages
 
 _CALIBRATION_PHOTOS, _CALIBRATION_CAPTIONS = 32, 128
 
@@ -40,11 +41,9 @@ class TrainOptions:
 
 
 def _export_backbone(photos: list[Photo], backbone_dir: Path | None, out: Path) -> None:
-    from scenewise_models.compiling.export_backbone import export
-
     sample = random.Random(0).sample(photos, min(len(photos), _CALIBRATION_CAPTIONS))
     pixels = read_pixels(sample[:_CALIBRATION_PHOTOS])
-    export(locate(backbone_dir), out, pixels, [photo.captions[0] for photo in sample])
+    export_backbone(BACKBONE.locate(backbone_dir), out, pixels, [photo.captions[0] for photo in sample])
 
 
 def train(options: TrainOptions) -> None:
@@ -53,20 +52,19 @@ def train(options: TrainOptions) -> None:
         training_device(options.device),
     )
     corpus = Corpus.read(options.data, options.leave_out, options.validate_on, options.photos, options.limit)
-    perception = Perception(corpus, recipe, options.work, options.backbone_dir, device)
-    run = Run(perception)
+    stages = SceneStages(corpus, recipe, options.work, options.backbone_dir, device)
     if options.backbone_out:
         _export_backbone(corpus.train, options.backbone_dir, options.backbone_out)
     elif options.ablate:
-        photos = read_coco(options.data / "coco", options.ablate)[: options.limit]
+        run, photos = Run(stages), read_coco(options.data / "coco", options.ablate)[: options.limit]
         print(caption_ablations(run, photos), search_ablations(run, photos), sep="\n\n")
     elif options.only in GRAPHS_OF_KIND:
-        run.captioner(options.only)
+        Run(stages).captioner(options.only)
     elif options.only == "search":
-        run.search()
+        Run(stages).search()
     elif options.only:
-        getattr(perception, options.only)
+        getattr(stages, options.only)
     elif options.out:
-        run.save(options.out)
-        export(options.out)
+        Run(stages).save(options.out)
+        export_heads(options.out)
         print(f"Wrote {options.out}. Serve it with: scenewise serve --weights {options.out}")

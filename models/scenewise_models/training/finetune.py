@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import torch
-from numpy.typing import NDArray
 
 from scenewise_models import model_ids
 from scenewise_models.captioning.vocabulary import UNKNOWN, Vocabulary
@@ -17,18 +16,21 @@ from scenewise_models.networks.captioner import Captioner
 from scenewise_models.networks.heads import Heads
 from scenewise_models.training.captions.calibration import fit_good, search_floor
 from scenewise_models.training.captions.optimisation import train_captioner, tune_captioner
-from scenewise_models.training.captions.validation import CaptionJudge, best_of
+from scenewise_models.training.captions.validation import CaptionValidator, best_of
 from scenewise_models.training.core.corpus import photos_key
-from scenewise_models.training.core.features import CpuBackbone, GpuBackbone, on_device
+from scenewise_models.training.core.features import backbone_on
 from scenewise_models.training.core.recipe import CaptionRecipe, SearchRecipe, TuningRecipe
 from scenewise_models.training.core.targets import Captions
 from scenewise_models.training.core.workspace import Stage
+from scenewise_models.training.scene.encoder import Encoder
 from scenewise_models.training.scene.pairs import PairSampler
-from scenewise_models.training.scene.scenes import SceneReader, Scenes
+from scenewise_models.training.scene.scenes import SceneReader
 from scenewise_models.training.search.keywords import keywords
-from scenewise_models.training.search.optimisation import Gallery, Keywords, Texts, Vsrn, fit_search, merit
+from scenewise_models.training.search.optimisation import Keywords, Vsrn, fit_search, mean_reciprocal_rank
 
 LEAST_PHOTOS = 16
+LEAST_FOR_CALIBRATION = 50
+"""With fewer held-out photos, the confidence, the search models and their floor stay as they are."""
 _HELD_OUT_EVERY, _MOST_HELD_OUT = 8, 500
 _NEW_WORD_COUNT, _STEPS_FOR_A_NEW_WORD = 2, 80
 _PASSES, _BATCH = 4, 64
@@ -40,13 +42,6 @@ class Scores(NamedTuple):
     recall: float
 
 
-class Part(NamedTuple):
-    """The training or the held-out photos."""
-
-    gallery: Gallery
-    captions: Captions
-
-
 class Finetuning:
     """`heads` and `manifest` are those of `weights` until an `adapt_` method changes them."""
 
@@ -55,13 +50,13 @@ class Finetuning:
         photos: list[Photo],
         weights: Path,
         work: Path,
-        backbone: CpuBackbone | GpuBackbone,
+        backbone_dir: Path | None,
         device: torch.device,
     ) -> None:
         if len(photos) < LEAST_PHOTOS:
             raise InputError(f"Fine-tuning needs {LEAST_PHOTOS} captioned photos or more, not {len(photos)}.")
         self.manifest, self.heads = Manifest.load(weights), Heads.load(weights).to(device)
-        self._backbone, self._device = backbone, device
+        self._device = device
         self._stage = Stage.at(
             work, "finetune", 0, model_ids.caption_id(weights), model_ids.search_id(weights), device.type
         )
@@ -77,17 +72,21 @@ class Finetuning:
             branch.decoder.add_words(len(self.new_words), like=UNKNOWN)
         self.heads.grounding.add_words(len(self.new_words))
 
-        self._val, train = self._read(self.held_out), self._read(training)
-        self._pairs = PairSampler(train.gallery.scenes, len(training), None, train.captions)
-        self._training, self._texts = training, train.gallery.texts
+        heads = self.heads
+        reader = SceneReader(heads.detector, heads.regions, heads.relations, self.manifest.object_floor)
+        self._encoder = Encoder(backbone_on(device, backbone_dir, work), reader, self._stage)
+        self._val, train = self._encoder.gallery(self.held_out), self._encoder.gallery(training)
+        captions = Captions.of(training, self._vocabulary, device)
+        self._pairs = PairSampler(train.scenes, len(training), None, captions)
+        self._training, self._texts = training, train.texts
         self._stage = self._stage.then("adapt", photos_key(training))
         # References are scored with every one of their words, also those that the model cannot say.
         everything = Vocabulary.from_captions(captions_of(self.held_out), 1)
         scored = Vocabulary(
             [*self._vocabulary.words, *sorted(set(everything.words) - set(self.manifest.words))]
         )
-        self._judge = CaptionJudge(
-            self._val.gallery.scenes,
+        self._validator = CaptionValidator(
+            self._val.scenes,
             Captions.of(self.held_out, scored, device),
             self._vocabulary,
             self.heads.grounding,
@@ -97,19 +96,6 @@ class Finetuning:
     def _branches(self) -> tuple[Captioner, Captioner]:
         return self.heads.caption_semantic, self.heads.caption_spatial
 
-    def _read(self, photos: list[Photo]) -> Part:
-        heads, stage = self.heads, self._stage.then("photos", photos_key(photos))
-        features = self._backbone.photos(photos, stage)
-        reader = SceneReader(heads.detector, heads.regions, heads.relations, self.manifest.object_floor)
-
-        def read(rows: range) -> dict[str, NDArray]:
-            return reader.photos(features, torch.tensor(rows, device=self._device), augment=False)
-
-        scenes = on_device(stage.then("scenes").arrays(len(photos), 32, read), self._device)
-        texts = on_device(self._backbone.texts(captions_of(photos), stage.then("texts")), self._device)
-        captions = Captions.of(photos, self._vocabulary, self._device)
-        return Part(Gallery(Scenes(**scenes), Texts(**texts), captions.owner), captions)
-
     def _vsrn(self) -> Vsrn:
         vsrn = Vsrn(len(self.manifest.classes), self.heads.search_picture.parts)
         vsrn.picture, vsrn.text = self.heads.search_picture, self.heads.search_text
@@ -117,18 +103,18 @@ class Finetuning:
 
     @torch.no_grad()
     def _vectors(self, vsrn: Vsrn) -> tuple[torch.Tensor, torch.Tensor]:
-        gallery = self._val.gallery
+        gallery = self._val
         return self.heads.hubness(vsrn.pictures(gallery.scenes)), vsrn.texts(gallery.texts)
 
     def scores(self) -> Scores:
-        """On the held-out photos."""
-        found = self._judge.search(self._branches, self.manifest.alpha)
-        ranks = self._val.gallery.ranks(*self._vectors(self._vsrn()))
-        cider = self._judge.scores(found, self.manifest.length_power).mean()
+        """Scores the present heads on the held-out photos."""
+        found = self._validator.search(self._branches, self.manifest.alpha)
+        ranks = self._val.ranks(*self._vectors(self._vsrn()))
+        cider = self._validator.scores(found, self.manifest.length_power).mean()
         return Scores(float(cider), 100 * float((ranks == 1).float().mean()))
 
     def adapt_captions(self) -> None:
-        steps = max(20, _PASSES * len(self._pairs.captions.owner) // _BATCH)
+        steps = max(20, _PASSES * len(self._pairs.captions.photo_of) // _BATCH)
         recipe, tuning = (
             CaptionRecipe(max(steps, _STEPS_FOR_A_NEW_WORD), _BATCH, rate=1.5e-3),
             TuningRecipe(steps, 32, rate=2e-4, decay=0.0, muon=False),
@@ -147,18 +133,21 @@ class Finetuning:
 
         for name, branch in zip(("semantic", "spatial"), self._branches, strict=True):
             adapt(branch, self._stage.then(f"captions-{name}"))
-        found, power = self._judge.search(self._branches, self.manifest.alpha), self.manifest.length_power
-        fit_good(self.heads.confidence, best_of(found, power), self._judge.scores(found, power))
+        found, power = self._validator.search(self._branches, self.manifest.alpha), self.manifest.length_power
+        if len(self.held_out) >= LEAST_FOR_CALIBRATION:
+            fit_good(self.heads.confidence, best_of(found, power), self._validator.scores(found, power))
 
     def adapt_search(self) -> bool:
-        """False where held-out photos are found no better. Search, and so its id, then stays as it was."""
-        before, stage, gallery = self._vsrn(), self._stage.then("search"), self._val.gallery
-        batch = min(256, len(self._pairs.captions.owner))
+        """Returns False, and leaves search and its id alone, unless held-out photos are then found better."""
+        if len(self.held_out) < LEAST_FOR_CALIBRATION:
+            return False
+        before, stage, gallery = self._vsrn(), self._stage.then("search"), self._val
+        batch = min(256, len(self._pairs.captions.photo_of))
         recipe = SearchRecipe(
-            max(5, _PASSES * len(self._pairs.captions.owner) // batch), batch, 2e-4, muon=False
+            max(5, _PASSES * len(self._pairs.captions.photo_of) // batch), batch, 2e-4, muon=False
         )
         words, shown = keywords(self._training, [], min(_MOST_KEYWORDS, len(self._training)))
-        read = Texts(**on_device(self._backbone.texts(words, stage.then("texts")), self._device))
+        read = self._encoder.texts(words)
         inputs = self._pairs, self._texts, Keywords(read, shown.to(self._device)), len(self._vocabulary)
         after = stage.network(
             lambda: copy.deepcopy(before),
@@ -166,9 +155,11 @@ class Finetuning:
             self._device,
         )
         pictures, texts = self._vectors(after)
-        if merit([gallery.ranks(pictures, texts)]) <= merit([gallery.ranks(*self._vectors(before))]):
+        if mean_reciprocal_rank([gallery.ranks(pictures, texts)]) <= mean_reciprocal_rank(
+            [gallery.ranks(*self._vectors(before))]
+        ):
             return False
         self.heads.search_picture, self.heads.search_text = after.picture, after.text
-        floor = search_floor((texts * pictures[gallery.owner]).sum(1))
+        floor = search_floor((texts * pictures[gallery.photo_of]).sum(1))
         self.manifest = replace(self.manifest, search_floor=min(floor, self.manifest.search_floor))
         return True

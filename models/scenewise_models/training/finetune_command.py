@@ -4,11 +4,11 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from scenewise_models.compiling.export_heads import export
+from scenewise_models.compiling.export_heads import export_heads
 from scenewise_models.data.image_folder import read_image_folder
 from scenewise_models.engine import SHIPPED_WEIGHTS
 from scenewise_models.errors import InputError
-from scenewise_models.training.core.features import backbone_on, training_device
+from scenewise_models.training.core.features import training_device
 from scenewise_models.training.finetune import Finetuning
 
 
@@ -23,15 +23,16 @@ def finetune(
 
     # Beside the output, since a system's temporary folder may be held in memory.
     with tempfile.TemporaryDirectory(dir=out.parent, prefix=".scenewise-") as scratch:
-        backbone = backbone_on(torch_device, backbone_dir)
-        run = Finetuning(photos, weights or SHIPPED_WEIGHTS, work or Path(scratch), backbone, torch_device)
+        run = Finetuning(
+            photos, weights or SHIPPED_WEIGHTS, work or Path(scratch), backbone_dir, torch_device
+        )
         before = run.scores()
         run.adapt_captions()
         search_changed = run.adapt_search()
         after = run.scores()
     run.heads.save(out)
     replace(run.manifest, recipe=run.manifest.recipe | {"finetuned_photos": len(photos)}).save(out)
-    export(out)
+    export_heads(out)
 
     print(f"Learned {len(run.new_words)} new words. On {len(run.held_out)} held-out photos:")
     print(f"  CIDEr-D            {before.cider:5.1f} before, {after.cider:5.1f} after")
@@ -39,5 +40,5 @@ def finetune(
     if search_changed:
         print("Search vectors changed: move your collections with `scenewise reindex`.")
     else:
-        print("Search did not gain, so it is unchanged and your collections still work.")
+        print("Search showed no gain on enough photos, so it is unchanged and your collections still work.")
     print(f"Serve it with: scenewise serve --weights {out}")

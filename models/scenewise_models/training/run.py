@@ -25,18 +25,18 @@ from scenewise_models.training.captions.optimisation import (
     train_captioner,
     tune_captioner,
 )
-from scenewise_models.training.captions.validation import CaptionJudge, best_of
+from scenewise_models.training.captions.validation import CaptionValidator, best_of
 from scenewise_models.training.core.corpus import photos_key
-from scenewise_models.training.core.features import on_device
 from scenewise_models.training.core.recipe import SearchRecipe
 from scenewise_models.training.core.targets import Captions
 from scenewise_models.training.core.workspace import Stage
+from scenewise_models.training.scene.encoder import Gallery, Texts
 from scenewise_models.training.scene.pairs import PairSampler, Photoless
-from scenewise_models.training.scene.stages import Perception
-from scenewise_models.training.scene.synthetic_features import Imagination
+from scenewise_models.training.scene.stages import SceneStages
+from scenewise_models.training.scene.synthetic_features import FeatureSynthesiser
 from scenewise_models.training.search.hubness import fit_hubness
 from scenewise_models.training.search.keywords import keywords
-from scenewise_models.training.search.optimisation import Gallery, Keywords, Texts, Vsrn, train_search
+from scenewise_models.training.search.optimisation import Keywords, Vsrn, train_search
 
 log = logging.getLogger(__name__)
 
@@ -46,31 +46,35 @@ _MOST_PAIRS_TO_FIT = 40_000
 class Run:
     """Each model is trained when first asked for, unless the work folder has it."""
 
-    def __init__(self, perception: Perception) -> None:
-        self._perception = perception
-        self.corpus, self.recipe, self.device = perception.corpus, perception.recipe, perception.device
+    def __init__(self, stages: SceneStages) -> None:
+        self.encoder = stages.encoder
+        self.corpus, self.recipe, self.device = stages.corpus, stages.recipe, stages.device
         self._photos = self.corpus.train + self.corpus.photoless
         self.vocabulary = Vocabulary.from_captions(captions_of(self._photos), self.recipe.scenes.word_count)
-        self._stage = perception.stage.then("pairs", self.recipe.scenes)
+        self._stage = self.encoder.stage.then("pairs", self.recipe.scenes)
 
     @cached_property
     def pairs(self) -> PairSampler:
-        seen, captions = self._perception, Captions.of(self._photos, self.vocabulary, self.device)
-        real = PairSampler(seen.train_scenes, len(self.corpus.train), None, captions)
-        if seen.photoless_scenes is None:
+        captions = Captions.of(self._photos, self.vocabulary, self.device)
+        real = PairSampler(
+            self.encoder.scenes(self.corpus.train, self.recipe.scenes.views),
+            len(self.corpus.train),
+            None,
+            captions,
+        )
+        if not self.corpus.photoless:
             return real
         self._stage.reseed(0)
         count = min(len(captions_of(self.corpus.train)), _MOST_PAIRS_TO_FIT)
         scenes, caption, _ = real.batches(self._stage, count)(0)
         words, noise = captions.words[caption], self.recipe.scenes.noise
-        imagine = Imagination(scenes, words, len(self.vocabulary), seen.pooler, noise)
-        return replace(real, photoless=Photoless(seen.photoless_scenes, imagine))
-
-    def _texts(self, photos: list[Photo]) -> Texts:
-        return self._read(captions_of(photos))
-
-    def _read(self, texts: Sequence[str]) -> Texts:
-        return Texts(**on_device(self._perception.texts(list(texts)), self.device))
+        synthesise = FeatureSynthesiser(
+            scenes, words, len(self.vocabulary), self.encoder.reader.pooler, noise
+        )
+        return replace(
+            real,
+            photoless=Photoless(self.encoder.layouts(self.corpus.photoless, self.corpus.classes), synthesise),
+        )
 
     @cached_property
     def _search_data(self) -> tuple[PairSampler, Texts, Keywords]:
@@ -82,25 +86,21 @@ class Run:
         words, shown = keywords(self.corpus.train, self.corpus.classes, chosen.keywords)
         return (
             replace(self.pairs, captions=captions),
-            self._texts(photos),
-            Keywords(self._read(words), shown.to(self.device)),
+            self.encoder.texts(captions_of(photos)),
+            Keywords(self.encoder.texts(words), shown.to(self.device)),
         )
 
-    def gallery(self, photos: list[Photo]) -> Gallery:
-        owner = Captions.of(photos, self.vocabulary, self.device).owner
-        return Gallery(self._perception.held_out_scenes(photos), self._texts(photos), owner)
-
-    def judge(self, photos: list[Photo], grounding: Grounding | None = None) -> CaptionJudge:
+    def validator(self, photos: list[Photo], grounding: Grounding | None = None) -> CaptionValidator:
         captions = Captions.of(photos, self.vocabulary, self.device)
-        return CaptionJudge(self._perception.held_out_scenes(photos), captions, self.vocabulary, grounding)
+        return CaptionValidator(self.encoder.scenes(photos), captions, self.vocabulary, grounding)
 
     @cached_property
     def grounding(self) -> Grounding:
         classes, vocabulary = self.corpus.classes, self.vocabulary
 
         def fill(grounding: Grounding) -> None:
-            inputs = self._perception.detector, classes, vocabulary, self.pairs.captions.words
-            fill_grounding(grounding, *inputs, lambda texts: self._read(texts).pooled)
+            inputs = self.encoder.reader.detector, classes, vocabulary, self.pairs.captions.words
+            fill_grounding(grounding, *inputs, lambda texts: self.encoder.texts(texts).pooled)
 
         return self._stage.then("grounding").network(
             lambda: Grounding(len(classes), len(vocabulary)), fill, self.device
@@ -108,10 +108,10 @@ class Run:
 
     @cached_property
     def _galleries(self) -> list[Gallery]:
-        return [self.gallery(photos) for photos in (self.corpus.val, *self.corpus.other_val)]
+        return [self.encoder.gallery(photos) for photos in (self.corpus.val, *self.corpus.other_val)]
 
     def captioner(self, kind: str, tuned: bool = True) -> Captioner:
-        recipe, pairs, judge = self.recipe, self.pairs, self.judge(self.corpus.val)
+        recipe, pairs, validator = self.recipe, self.pairs, self.validator(self.corpus.val)
         first = self._stage.then(f"captions-{kind}", recipe.captions)
         second = first.then(f"tuning-{kind}", recipe.tuning)
 
@@ -120,7 +120,9 @@ class Run:
             return Captioner(kind, *sizes, dropout=recipe.captions.dropout)
 
         def report(captioner: Captioner, stage: Stage) -> None:
-            log.info("%s: val CIDEr-D %.1f", stage.name, judge.scores(judge.search([captioner])).mean())
+            log.info(
+                "%s: val CIDEr-D %.1f", stage.name, validator.scores(validator.search([captioner])).mean()
+            )
 
         def train(captioner: Captioner) -> None:
             start_from_frequencies(captioner.decoder, pairs.captions.words)
@@ -166,24 +168,24 @@ class Run:
         return vsrn, stage.network(Hubness, train, self.device)
 
     def _confidence(self, branches: Sequence[Captioner], alpha: float, length_power: float) -> Confidence:
-        judge, confidence = self.judge(self.corpus.val, self.grounding), Confidence().to(self.device)
-        found = judge.search(branches, alpha)
-        fit_good(confidence, best_of(found, length_power), judge.scores(found, length_power))
-        fit_graphic(confidence, self._galleries[0].scenes.pooled.float(), self._read(GRAPHICS).pooled)
+        validator, confidence = self.validator(self.corpus.val, self.grounding), Confidence().to(self.device)
+        found = validator.search(branches, alpha)
+        fit_good(confidence, best_of(found, length_power), validator.scores(found, length_power))
+        fit_graphic(confidence, self._galleries[0].scenes.pooled.float(), self.encoder.texts(GRAPHICS).pooled)
         return confidence
 
     def _search_floor(self, vsrn: Vsrn, hubness: Hubness) -> float:
         val, classes = self._galleries[0], self.corpus.classes
         pictures = hubness(vsrn.pictures(val.scenes))
-        for_names = vsrn.texts(self._read(classes)) @ pictures.T
-        for_captions = (vsrn.texts(val.texts) * pictures[val.owner]).sum(1)
+        for_names = vsrn.texts(self.encoder.texts(classes)) @ pictures.T
+        for_captions = (vsrn.texts(val.texts) * pictures[val.photo_of]).sum(1)
         return search_floor(for_captions, for_names[right_names(self.corpus.val, classes).to(self.device)])
 
     def save(self, folder: Path) -> None:
-        corpus, reader = self.corpus, self._perception.reader
+        corpus, reader = self.corpus, self.encoder.reader
         branches = self.captioner("semantic"), self.captioner("spatial")
         vsrn, hubness = self.search()
-        alpha, length_power = self.judge(corpus.val, self.grounding).choose_fusion(branches)
+        alpha, length_power = self.validator(corpus.val, self.grounding).choose_fusion(branches)
         data = {
             "photos": len(corpus.train),
             "photoless": len(corpus.photoless),
@@ -194,7 +196,7 @@ class Run:
             other_names=corpus.other_names,
             predicates=PREDICATES,
             words=list(self.vocabulary.words),
-            object_floor=reader.object_floor,
+            object_floor=reader.builder.object_floor,
             alpha=alpha,
             length_power=length_power,
             search_floor=self._search_floor(vsrn, hubness),

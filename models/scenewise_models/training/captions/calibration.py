@@ -21,8 +21,8 @@ _STEEPNESS = 4.0
 
 
 def fit_good(confidence: Confidence, captions: list[Hypothesis], ciders: Tensor) -> None:
-    """Logistic regression, with a slight pull towards zero for the sake of very small sets."""
-    clues = torch.tensor([one.clues for one in captions], device=ciders.device)
+    """Fits a logistic regression, with a slight pull towards zero for the sake of very small sets."""
+    features = torch.tensor([one.features for one in captions], device=ciders.device)
     good = (ciders >= GOOD_CIDER).float()
     torch.nn.init.zeros_(confidence.good.weight)
     torch.nn.init.zeros_(confidence.good.bias)
@@ -30,7 +30,7 @@ def fit_good(confidence: Confidence, captions: list[Hypothesis], ciders: Tensor)
 
     def loss() -> Tensor:
         optimiser.zero_grad()
-        value = F.binary_cross_entropy_with_logits(confidence.good(clues)[:, 0], good, reduction="sum")
+        value = F.binary_cross_entropy_with_logits(confidence.good(features)[:, 0], good, reduction="sum")
         value = value + sum(0.05 * weight.square().sum() for weight in confidence.good.parameters())
         value.backward()
         return value
@@ -40,7 +40,7 @@ def fit_good(confidence: Confidence, captions: list[Hypothesis], ciders: Tensor)
 
 @torch.no_grad()
 def fit_graphic(confidence: Confidence, pictures: Tensor, graphics: Tensor) -> None:
-    """From real photos' unit vectors, and the backbone's vectors of GRAPHICS."""
+    """Takes real photos' unit vectors, and the backbone's vectors of GRAPHICS."""
     graphics = F.normalize(graphics.float(), dim=-1)
     spread, mean = torch.std_mean(pictures @ graphics.T, dim=0)
     usual = ((pictures @ graphics.T - mean) / spread).amax(1).quantile(_KEPT)
@@ -49,7 +49,7 @@ def fit_graphic(confidence: Confidence, pictures: Tensor, graphics: Tensor) -> N
 
 
 def right_names(photos: list[Photo], classes: list[str]) -> Tensor:
-    """[classes, photos]: the right answers to one-word queries, where both a box and a caption agree."""
+    """Marks the right answers to one-word queries [classes, photos], where a box and a caption agree."""
     mentions = Mentions(classes)
     shown = [{name for name, _ in one.objects} & set().union(*map(mentions, one.captions)) for one in photos]
     return torch.tensor([[name in one for one in shown] for name in classes])

@@ -30,7 +30,7 @@ def _occurrences(grams: Tensor, among: Tensor) -> Tensor:
 
 class Cider:
     def __init__(self, references: Tensor) -> None:
-        """references [photos, most, T], padded with PADDING."""
+        """`references` is [photos, most, T], padded with PADDING."""
         self._references = references
         grams = _ngrams(references).flatten(1).sort().values
         first = F.pad(grams[:, 1:] != grams[:, :-1], (1, 0), value=True)
@@ -39,7 +39,7 @@ class Cider:
         self._log_photos = float(torch.tensor(len(references)).log())
 
     def _weigh(self, words: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """The n-grams, their counts in their own sentence, their squared idf, and each order's norm."""
+        """Returns the n-grams, their counts, their squared idf, and each order's norm."""
         grams = _ngrams(words)
         place = torch.searchsorted(self._known, grams).clamp(max=len(self._known) - 1)
         idf = (self._log_photos - self._log_photos_with[place] * (self._known[place] == grams)) * (grams > 0)

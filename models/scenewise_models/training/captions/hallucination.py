@@ -14,7 +14,7 @@ _AMBIGUOUS = ("couple", "baby", "adult", "passenger", "orange")
 
 
 def word_meanings(classes: list[str], vocabulary: Vocabulary) -> Tensor:
-    """[words, classes]: 1 where the word names the class, or ends its name: "dog" for a hot dog too."""
+    """Returns [words, classes], with 1 where the word names the class or ends its name ("hot dog")."""
     mentions, meanings = Mentions(classes), torch.zeros(len(vocabulary), len(classes))
     for name, meant in mentions.classes_of.items():
         last = name.split()[-1]

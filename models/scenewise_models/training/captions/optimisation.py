@@ -4,9 +4,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from scenewise_models.captioning.decoding import Memory
 from scenewise_models.captioning.vocabulary import END, START, UNKNOWN
 from scenewise_models.networks.captioner import Captioner
-from scenewise_models.networks.decoder import PADDING, Decoder, Memory, State
+from scenewise_models.networks.decoder import PADDING, Decoder, State
 from scenewise_models.training.captions.cider import Cider
 from scenewise_models.training.captions.hallucination import Hallucinations
 from scenewise_models.training.core.loop import fit
@@ -32,7 +33,7 @@ def train_captioner(captioner: Captioner, pairs: PairSampler, recipe: CaptionRec
 
 
 def _sample(decoder: Decoder, memory: Memory) -> tuple[Tensor, Tensor]:
-    """One caption for each row: its words [B, T], and its log-probability [B]."""
+    """Samples a caption for each row, and returns its words [B, T], and its log-probability [B]."""
     state, rows = decoder.start(memory), torch.arange(len(memory.summary), device=memory.summary.device)
     words, total = rows.new_full((len(rows), CAPTION_LENGTH), PADDING), memory.summary.new_zeros(len(rows))
     word, special = torch.full_like(rows, START), torch.zeros_like(decoder.word_bias)

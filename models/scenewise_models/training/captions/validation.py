@@ -3,17 +3,18 @@
 import logging
 from collections.abc import Sequence
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from scenewise_models.captioning.beam import BeamOptions, Hypothesis, Step, beam_search, late_fusion
-from scenewise_models.captioning.grounded_search import Grounds, grounded_search
+from scenewise_models.captioning.decoding import Decoding, WordScores, grounded_search
 from scenewise_models.captioning.vocabulary import END, Vocabulary
 from scenewise_models.networks.captioner import Captioner
-from scenewise_models.networks.decoder import PADDING, State
+from scenewise_models.networks.decoder import PADDING
 from scenewise_models.networks.grounding import Grounding
+from scenewise_models.networks.head_functions import step_function
+from scenewise_models.runtime.graphs import on_host
+from scenewise_models.runtime.torch_runtime import torch_graph
 from scenewise_models.training.captions.cider import Cider
 from scenewise_models.training.core.targets import Captions, pad_words
 from scenewise_models.training.scene.scenes import Scenes
@@ -25,24 +26,15 @@ _LENGTH_POWERS = (0.0, 0.5, 1.0)
 
 
 def _step(captioner: Captioner, scenes: Scenes) -> Step:
-    decoder, memory = captioner.decoder, captioner(scenes.regions, scenes.graphs)
-    state = decoder.start(memory)
-
-    def step(parents: NDArray[np.int64], words: NDArray[np.int64]) -> NDArray[np.float32]:
-        nonlocal memory, state
-        rows, fed = (torch.from_numpy(one).to(state.h1.device) for one in (parents, words))
-        memory = memory.rows(rows)
-        state, _ = decoder.advance(memory, State(*(one[rows] for one in state)), decoder.embed(fed))
-        return decoder.logits(state.h2).softmax(-1).cpu().numpy()
-
-    return step
+    step = torch_graph(step_function(captioner.decoder), scenes.scores.device, ["next_state"])
+    return Decoding(step, captioner.start(scenes.regions, scenes.graphs))
 
 
 def best_of(found: list[list[Hypothesis]], length_power: float) -> list[Hypothesis]:
-    return [max(beam, key=lambda one: one.merit(length_power)) for beam in found]
+    return [max(beam, key=lambda one: one.score(length_power)) for beam in found]
 
 
-class CaptionJudge:
+class CaptionValidator:
     def __init__(
         self, scenes: Scenes, captions: Captions, vocabulary: Vocabulary, grounding: Grounding | None
     ) -> None:
@@ -53,7 +45,7 @@ class CaptionJudge:
 
     @torch.no_grad()
     def search(self, branches: Sequence[Captioner], alpha: float = 0.5) -> list[list[Hypothesis]]:
-        """With one branch, or with the semantic and the spatial one fused."""
+        """Decodes with one branch, or with the semantic and the spatial one fused."""
         found = []
         for start in range(0, len(self._scenes.scores), 100):
             scenes = self._scenes.rows(slice(start, start + 100))
@@ -66,11 +58,12 @@ class CaptionJudge:
         if self._grounding is None:
             return beam_search(step, len(scenes.scores), BeamOptions(), self._vocabulary.forbidden)
         scores = self._grounding(scenes.pooled, scenes.scores, scenes.labels)
-        grounds = Grounds(*(one.numpy(force=True) for one in scores))
-        return grounded_search(step, grounds, BeamOptions(), self._vocabulary.forbidden)
+        return grounded_search(
+            step, WordScores(*map(on_host, scores)), BeamOptions(), self._vocabulary.forbidden
+        )
 
     def scores(self, found: list[list[Hypothesis]], length_power: float = 0.0) -> Tensor:
-        """Each photo's CIDEr-D, times 100."""
+        """Returns each photo's CIDEr-D, times 100."""
         best = [one.words for one in best_of(found, length_power)]
         device = self._scenes.scores.device
         return (
@@ -79,7 +72,7 @@ class CaptionJudge:
         )
 
     def choose_fusion(self, branches: Sequence[Captioner]) -> tuple[float, float]:
-        """The best alpha and length power."""
+        """Returns the best alpha and length power."""
         tried: dict[tuple[float, float], float] = {}
         for alpha in ALPHAS:
             found = self.search(branches, alpha)

@@ -28,7 +28,7 @@ class Warp(NamedTuple):
         return cls(side, shift)
 
     def pictures(self, pixels: Tensor) -> Tensor:
-        """uint8 [B, H, W, 3] in and out."""
+        """Takes and returns uint8 pixels [B, H, W, 3]."""
         centred = pixels.permute(0, 3, 1, 2).float() - 127.5
         matrix = torch.cat([self.scale.diag_embed(), self.shift[..., None]], -1)
         grid = F.affine_grid(matrix, list(centred.shape), align_corners=False)

@@ -1,6 +1,7 @@
 """The data that a training run reads."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from scenewise_models.data.photos import Photo
 from scenewise_models.data.relations import LabelledScene, read_relations
 from scenewise_models.data.visual_genome import read_visual_genome
 from scenewise_models.errors import InputError
-from scenewise_models.training.core.workspace import fingerprint
+from scenewise_models.training.core.workspace import stage_key
 
 _WHOLE_PICTURE = "<picture>"
 _VISUAL_GENOME = "relationships.json"
@@ -65,12 +66,12 @@ class Corpus:
 
     @property
     def names(self) -> list[str]:
-        """By the relation classifier's labels."""
+        """The relation classifier's labels index these names."""
         return [*self.classes, _WHOLE_PICTURE, *self.other_names]
 
 
 def _most_useful(photos: list[Photo], count: int | None) -> list[Photo]:
-    """The photos with the rarest objects and the most captions."""
+    """Returns the photos with the rarest objects and the most captions."""
     showing = Counter(name for photo in photos for name in {name for name, _ in photo.objects})
 
     def use(photo: Photo) -> float:
@@ -81,11 +82,11 @@ def _most_useful(photos: list[Photo], count: int | None) -> list[Photo]:
 
 
 def _training_rows(scenes: list[LabelledScene]) -> list[LabelledScene]:
-    """All but the test rows. A set that has nothing else is used whole, and is then never reported on."""
+    """Drops the test rows. A set that has nothing else is used whole, and is then never reported on."""
     return [scene for scene in scenes if scene.split != "test"] or scenes
 
 
-def photos_key(photos: list[Photo]) -> str:
-    """Changes with the photos and their labels, but not with the folder that holds them."""
+def photos_key(photos: Sequence[Photo]) -> str:
+    """The key changes with the photos and their labels, but not with the folder that holds them."""
     files = [(one.path.name, one.path.stat().st_size) for one in photos if one.path and one.path.exists()]
-    return fingerprint(files, [(one.captions, one.objects) for one in photos])
+    return stage_key(files, [(one.captions, one.objects) for one in photos])

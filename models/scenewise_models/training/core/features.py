@@ -15,30 +15,34 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from scenewise_models.backbone.source import locate
+from scenewise_models.backbone.source import BACKBONE, REVISION
 from scenewise_models.backbone.tokenizer import Tokenizer
 from scenewise_models.data.photos import Photo
 from scenewise_models.errors import InputError
+from scenewise_models.options import EngineOptions
 from scenewise_models.pictures.decoding import decode
 from scenewise_models.runtime.torch_device import choose_device
 from scenewise_models.training.core.augment import Warp, recolour
+from scenewise_models.training.core.corpus import photos_key
 from scenewise_models.training.core.workspace import Stage
 
 _MERGE_DISTANCES = (0.05, 0.2)
-"""Half of the augmented batches merge tokens as the fast backbone does, so the heads suit both forms."""
+"""Half of the augmented batches merge tokens as the fast backbone does, so the heads suit both precisions."""
 _TOKENS_KEPT = 24
 """The text GRU trains on a caption's first tokens; few captions have more."""
 
 
-class Look(NamedTuple):
+class PhotoBatch(NamedTuple):
     tokens: Tensor
     pooled: Tensor
     warp: Warp | None
 
 
 class PhotoFeatures(Protocol):
-    def __call__(self, rows: Tensor, window: tuple[float, float] | None = None, colour: bool = False) -> Look:
-        """The photos in `rows`; where it is affordable, warped within `window` and recoloured."""
+    def __call__(
+        self, rows: Tensor, window: tuple[float, float] | None = None, colour: bool = False
+    ) -> PhotoBatch:
+        """Encodes the photos in `rows`. A GPU first has them warped within `window` and recoloured."""
 
 
 def read_pixels(photos: Sequence[Photo]) -> NDArray[np.uint8]:
@@ -61,10 +65,10 @@ def _text_arrays(embeddings: Tensor, lengths: NDArray, pooled: Tensor) -> dict[s
 
 
 class GpuBackbone:
-    augments = True
+    augments, batch = True, 512
 
-    def __init__(self, folder: Path | None, device: torch.device) -> None:
-        self._folder, self._device = locate(folder), device
+    def __init__(self, folder: Path | None, stage: Stage, device: torch.device) -> None:
+        self._folder, self._stage, self._device = BACKBONE.locate(folder), stage, device
 
     @cached_property
     def _parts(self) -> tuple[Any, Any, Tokenizer]:
@@ -75,51 +79,56 @@ class GpuBackbone:
         )
         return pictures, texts, Tokenizer(self._folder)
 
-    def photos(self, photos: Sequence[Photo], stage: Stage) -> PhotoFeatures:
+    def photos(self, photos: Sequence[Photo]) -> PhotoFeatures:
+        stage = self._stage.then("photos", photos_key(photos))
         stored = stage.arrays(
             len(photos), 1024, lambda rows: {"pixels": read_pixels([photos[n] for n in rows])}
         )
         everything = torch.from_numpy(stored["pixels"]).to(self._device)
 
         @torch.no_grad()
-        def look(rows: Tensor, window: tuple[float, float] | None = None, colour: bool = False) -> Look:
+        def encode(
+            rows: Tensor, window: tuple[float, float] | None = None, colour: bool = False
+        ) -> PhotoBatch:
             pixels = recolour(everything[rows]) if colour else everything[rows]
             warp = Warp.random(len(rows), window, self._device) if window else None
             merged = torch.empty(()).uniform_(*_MERGE_DISTANCES) if window and torch.rand(()) < 0.5 else None
             tokens, pooled = self._parts[0](warp.pictures(pixels) if warp else pixels, merged)
-            return Look(tokens.float(), pooled.float(), warp)
+            return PhotoBatch(tokens.float(), pooled.float(), warp)
 
-        return look
+        return encode
 
-    def texts(self, texts: Sequence[str], stage: Stage) -> dict[str, NDArray]:
+    def texts(self, texts: Sequence[str]) -> dict[str, NDArray]:
         def compute(rows: range) -> dict[str, NDArray]:
             _, tower, tokenizer = self._parts
             ids, lengths = tokenizer.encode([texts[n] for n in rows])
             embeddings, pooled = tower(torch.from_numpy(ids).to(self._device))
             return _text_arrays(embeddings, lengths, pooled)
 
-        return stage.arrays(len(texts), 2048, compute)
+        return self._stage.then("texts", texts).arrays(len(texts), 2048, compute)
 
 
 class CpuBackbone:
-    augments = False
+    augments, batch = False, 32
 
-    def __init__(self, folder: Path | None) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path | None, stage: Stage) -> None:
+        self._folder, self._stage = folder, stage
 
     @cached_property
     def _served(self) -> Any:
-        from scenewise_models.runtime.onnx_runtime import Runtime
+        from scenewise_models.runtime.onnx_runtime import OnnxRuntime
         from scenewise_models.serving.backbone import Backbone
 
-        return Backbone(self._folder, None, "auto", Runtime("cpu", threads=1))
+        return Backbone(EngineOptions(backbone_dir=self._folder), OnnxRuntime("cpu", threads=1))
 
     def _each(self, run: Callable[[Any], tuple[NDArray, ...]], inputs: Sequence[Any]) -> list[NDArray]:
-        """One input to a core, which is faster than all cores on a batch."""
+        """Gives each core one input, which is faster than all cores on a batch."""
         with ThreadPoolExecutor(torch.get_num_threads()) as pool:
             return [np.concatenate(parts) for parts in zip(*pool.map(run, inputs), strict=True)]
 
-    def photos(self, photos: Sequence[Photo], stage: Stage) -> PhotoFeatures:
+    def photos(self, photos: Sequence[Photo]) -> PhotoFeatures:
+        stage = self._stage.then("photos", photos_key(photos))
+
         def compute(rows: range) -> dict[str, NDArray]:
             tokens, pooled = self._each(
                 self._served.pictures, list(read_pixels([photos[n] for n in rows])[:, None])
@@ -130,17 +139,19 @@ class CpuBackbone:
             name: torch.from_numpy(array) for name, array in stage.arrays(len(photos), 64, compute).items()
         }
 
-        def look(rows: Tensor, window: tuple[float, float] | None = None, colour: bool = False) -> Look:
-            return Look(stored["tokens"][rows].float(), stored["pooled"][rows].float(), None)
+        def encode(
+            rows: Tensor, window: tuple[float, float] | None = None, colour: bool = False
+        ) -> PhotoBatch:
+            return PhotoBatch(stored["tokens"][rows].float(), stored["pooled"][rows].float(), None)
 
-        return look
+        return encode
 
-    def texts(self, texts: Sequence[str], stage: Stage) -> dict[str, NDArray]:
+    def texts(self, texts: Sequence[str]) -> dict[str, NDArray]:
         def compute(rows: range) -> dict[str, NDArray]:
             embeddings, lengths, pooled = self._each(self._served.texts, [[texts[n]] for n in rows])
             return _text_arrays(torch.from_numpy(embeddings), lengths, torch.from_numpy(pooled))
 
-        return stage.arrays(len(texts), 128, compute)
+        return self._stage.then("texts", texts).arrays(len(texts), 128, compute)
 
 
 def training_device(name: str) -> torch.device:
@@ -152,5 +163,7 @@ def on_device(arrays: dict[str, NDArray], device: torch.device) -> dict[str, Ten
     return {name: torch.from_numpy(array).to(device) for name, array in arrays.items()}
 
 
-def backbone_on(device: torch.device, folder: Path | None) -> CpuBackbone | GpuBackbone:
-    return CpuBackbone(folder) if device.type == "cpu" else GpuBackbone(folder, device)
+def backbone_on(device: torch.device, folder: Path | None, work: Path) -> CpuBackbone | GpuBackbone:
+    """Its stage is seeded alike whatever the recipe's seed, so that all runs share the backbone's output."""
+    stage = Stage.at(work, "backbone", 0, REVISION, device.type)
+    return CpuBackbone(folder, stage) if device.type == "cpu" else GpuBackbone(folder, stage, device)

@@ -16,7 +16,7 @@ _LEAST_SIDE = 96
 
 
 def hidden_matrices(network: nn.Module) -> list[Tensor]:
-    """The weights that Muon suits: not embeddings, biases or narrow output layers."""
+    """Returns the weights that Muon suits, which are not embeddings, biases or narrow output layers."""
     layers = [one for one in network.modules() if isinstance(one, nn.Linear | nn.LSTMCell)]
     return [
         one

@@ -23,7 +23,7 @@ class SceneRecipe:
     word_count: int = 8
     """How often a word must occur to be learned."""
     noise: float = 0.8
-    """Scales the noise in the features imagined for photoless captions."""
+    """Scales the noise in the features synthetic for photoless captions."""
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from scenewise_models.networks.boxes import area
 from scenewise_models.networks.decoder import PADDING
 
 CAPTION_LENGTH = BeamOptions.max_words + 1
+_MOST_OBJECTS = 48
 
 
 class Objects(NamedTuple):
@@ -35,6 +36,10 @@ class Objects(NamedTuple):
                 boxes[row, place], labels[row, place] = box, label_of[name]
         return cls(torch.from_numpy(boxes).to(device).clamp(0, 1), torch.from_numpy(labels).to(device))
 
+    @classmethod
+    def of_photos(cls, photos: Sequence[Photo], names: Sequence[str], device: torch.device) -> "Objects":
+        return cls.of([photo.objects for photo in photos], names, _MOST_OBJECTS, device)
+
     @property
     def present(self) -> Tensor:
         return area(self.boxes) > 0
@@ -44,7 +49,7 @@ class Captions(NamedTuple):
     """Every caption of a list of photos, in order."""
 
     words: Tensor  # [captions, CAPTION_LENGTH], ending in END unless cut short
-    owner: Tensor  # [captions]: the photo's row
+    photo_of: Tensor  # [captions]: the photo's row
     of_photo: Tensor  # [photos, most]: caption rows, or PADDING
 
     @classmethod
@@ -58,7 +63,7 @@ class Captions(NamedTuple):
         return cls(words.to(device), torch.repeat_interleave(counts).to(device), of_photo.to(device))
 
     def references(self) -> Tensor:
-        """[photos, most, CAPTION_LENGTH]."""
+        """Returns each photo's captions [photos, most, CAPTION_LENGTH]."""
         return self.words[self.of_photo].masked_fill(self.of_photo[..., None] == PADDING, PADDING)
 
 

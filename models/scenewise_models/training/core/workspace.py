@@ -22,7 +22,7 @@ from scenewise_models.networks.heads import load_weights, save_weights
 Network = TypeVar("Network", bound=nn.Module)
 
 
-def fingerprint(*inputs: object) -> str:
+def stage_key(*inputs: object) -> str:
     return hashlib.sha256(repr(inputs).encode()).hexdigest()[:12]
 
 
@@ -36,15 +36,15 @@ class Stage:
 
     @classmethod
     def at(cls, work: Path, name: str, seed: int, *inputs: object) -> "Stage":
-        return cls(name, work / f"{name}-{fingerprint(seed, *inputs)}", seed)
+        return cls(name, work / f"{name}-{stage_key(seed, *inputs)}", seed)
 
     def then(self, name: str, *inputs: object) -> "Stage":
-        """A stage that depends on this one and on `inputs`."""
+        """Returns a stage that depends on this one and on `inputs`."""
         return Stage.at(self.folder.parent, name, self.seed, self.folder.name, *inputs)
 
     def reseed(self, step: int) -> None:
         """Randomness follows from the seed and the step alone, so a resumed run equals an unbroken one."""
-        torch.manual_seed(int(fingerprint(self.seed, self.name, step), 16))
+        torch.manual_seed(int(stage_key(self.seed, self.name, step), 16))
 
     def _lock(self) -> FileLock:
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -53,7 +53,7 @@ class Stage:
     def network(
         self, build: Callable[[], Network], train: Callable[[Network], None], device: torch.device
     ) -> Network:
-        """The network that `train(network)` gives, as it is after being stored in half precision."""
+        """Returns the network that `train(network)` gives, as it is after being stored in half precision."""
         self.reseed(-1)
         network, path = build().to(device), self.folder / "weights.safetensors"
         with self._lock():
@@ -67,7 +67,7 @@ class Stage:
     def arrays(
         self, rows: int, batch: int, compute: Callable[[range], Mapping[str, NDArray]]
     ) -> dict[str, NDArray]:
-        """Memory-mapped arrays of `rows` rows, filled by `compute`, a batch at a time."""
+        """Returns memory-mapped arrays of `rows` rows, filled by `compute`, a batch at a time."""
         progress = self.folder / "rows"
         with self._lock():
             done = int(progress.read_text()) if progress.exists() else 0

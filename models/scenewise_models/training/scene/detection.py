@@ -12,9 +12,10 @@ from torch import Tensor
 
 from scenewise_models.backbone.sizes import BACKBONE_WIDTH
 from scenewise_models.networks.boxes import centre_and_size, generalised_iou, iou
-from scenewise_models.networks.detector import CELLS, Detections, Detector, cell_centres
+from scenewise_models.networks.detector import CELLS, Detector, cell_centres
 from scenewise_models.networks.regions import RegionPooler
-from scenewise_models.training.core.batch_sampler import Deck
+from scenewise_models.scene.regions import Detections
+from scenewise_models.training.core.batch_sampler import BatchSampler
 from scenewise_models.training.core.features import PhotoFeatures
 from scenewise_models.training.core.loop import fit
 from scenewise_models.training.core.recipe import Schedule
@@ -30,15 +31,15 @@ _RARE_BELOW = 0.04
 
 
 def fit_standardisers(pooler: RegionPooler | Detector, photos: PhotoFeatures, rows: Tensor) -> None:
-    looks = [photos(part) for part in rows[torch.randperm(len(rows))[:512]].split(64)]
+    batches = [photos(part) for part in rows[torch.randperm(len(rows))[:512]].split(64)]
     channels = BACKBONE_WIDTH if isinstance(pooler, RegionPooler) else 0
-    pooler.standard_tokens.fit(torch.cat([look.tokens[:, ::5, -channels:] for look in looks]))
-    pooler.standard_pooled.fit(F.normalize(torch.cat([look.pooled for look in looks]), dim=-1))
+    pooler.standard_tokens.fit(torch.cat([encoded.tokens[:, ::5, -channels:] for encoded in batches]))
+    pooler.standard_pooled.fit(F.normalize(torch.cat([encoded.pooled for encoded in batches]), dim=-1))
 
 
 @torch.no_grad()
 def assign(boxes: Tensor, logits: Tensor, truth: Objects) -> tuple[Tensor, Tensor]:
-    """For each cell [B, cells]: which true box it answers for, and its target score (0 for background)."""
+    """Returns each cell's true box [B, cells], and its target score, which is 0 for background."""
     picture, thing = truth.present.nonzero().T
     true_boxes = truth.boxes[picture, thing]
     centre, size = centre_and_size(true_boxes)
@@ -64,7 +65,7 @@ def _background_loss(logits: Tensor) -> Tensor:
 
 
 def detection_loss(boxes: Tensor, logits: Tensor, truth: Objects) -> Tensor:
-    """Quality focal loss on the scores; GIoU and L1 on the boxes."""
+    """Adds a quality focal loss on the scores to GIoU and L1 losses on the boxes."""
     owner, quality = assign(boxes, logits, truth)
     picture, cell = (quality > 0).nonzero().T
     thing, quality = owner[picture, cell], quality[picture, cell]
@@ -88,10 +89,10 @@ def train_presence(
     shown = _classes_shown(truth, detector.classes)
     detector.picture_class.weight.data.zero_()
     detector.picture_class.bias.data.copy_(shown.mean(0).logit(1e-4) - 1)
-    deck = Deck(rows, schedule.batch, stage)
+    sampler = BatchSampler(rows, schedule.batch, stage)
 
     def loss(step: int) -> Tensor:
-        batch = deck.deal(step)
+        batch = sampler.batch(step)
         # Noise keeps it as unsure of the training photos as it will be of new ones.
         noise = 0.7 * torch.randn_like(pooled[batch]) / detector.standard_pooled.scale
         return F.binary_cross_entropy_with_logits(
@@ -111,23 +112,23 @@ def train_detector(
 ) -> None:
     device, shown = truth.boxes.device, _classes_shown(truth, detector.classes)
     repeats = (shown * (_RARE_BELOW / shown.mean(0).clamp(min=1e-6)).sqrt()).amax(1).clamp(min=1)
-    deck = Deck(torch.repeat_interleave(repeats.round().long()), schedule.batch, stage)
+    sampler = BatchSampler(torch.repeat_interleave(repeats.round().long()), schedule.batch, stage)
 
     def loss(step: int) -> Tensor:
-        rows = deck.deal(step)
-        look, true_boxes = photos(rows, _WINDOW, colour=True), truth.boxes[rows]
-        if look.warp:
-            true_boxes, in_view = look.warp.boxes(true_boxes)
+        rows = sampler.batch(step)
+        encoded, true_boxes = photos(rows, _WINDOW, colour=True), truth.boxes[rows]
+        if encoded.warp:
+            true_boxes, in_view = encoded.warp.boxes(true_boxes)
             true_boxes = true_boxes * (in_view > 0.25)[..., None]
         with torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda"):
-            boxes, logits = detector.cells(look.tokens, look.pooled)
+            boxes, logits = detector.cells(encoded.tokens, encoded.pooled)
         return detection_loss(boxes, logits, Objects(true_boxes, truth.labels[rows]))
 
     fit(detector, loss, schedule, stage)
 
 
 def _hits(found: Detections, truth: Objects) -> Tensor:
-    """[N, detections]: which detections are the first to find a true box, at IoU 0.5."""
+    """Marks the detections [N, detections] that are the first to find a true box, at IoU 0.5."""
     overlap = iou(found.boxes[:, :, None], truth.boxes[:, None]) * (
         found.labels[:, :, None] == truth.labels[:, None]
     )
@@ -141,7 +142,7 @@ def _hits(found: Detections, truth: Objects) -> Tensor:
 
 @torch.no_grad()
 def choose_object_floor(detector: Detector, photos: PhotoFeatures, truth: Objects) -> float:
-    """The score that gives the best F0.5: a wrong object costs users more than a missed one."""
+    """Returns the score with the best F0.5, since a wrong object costs users more than a missed one."""
     rows = torch.arange(len(truth.boxes), device=truth.boxes.device)
     found = Detections(
         *map(torch.cat, zip(*(detector(*photos(part)[:2]) for part in rows.split(50)), strict=True))

@@ -1,4 +1,4 @@
-"""Batches of (scene, caption) pairs, real and imagined."""
+"""Batches of (scene, caption) pairs, real and synthetic."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,11 +7,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from scenewise_models.training.core.batch_sampler import Deck
+from scenewise_models.training.core.batch_sampler import BatchSampler
 from scenewise_models.training.core.targets import Captions
 from scenewise_models.training.core.workspace import Stage
 from scenewise_models.training.scene.scenes import Scenes
-from scenewise_models.training.scene.synthetic_features import Imagination
+from scenewise_models.training.scene.synthetic_features import FeatureSynthesiser
 
 
 class Pairs(NamedTuple):
@@ -22,7 +22,7 @@ class Pairs(NamedTuple):
 
 class Photoless(NamedTuple):
     layouts: Scenes
-    imagine: Imagination
+    synthesise: FeatureSynthesiser
 
 
 @dataclass(frozen=True)
@@ -34,22 +34,28 @@ class PairSampler:
     """Those of the `photos` real photos first, then those of the photoless layouts."""
 
     def batches(self, stage: Stage, size: int, photoless_share: float = 0.0) -> Callable[[int], Pairs]:
-        """A function from the step to its batch."""
-        owner = self.captions.owner
-        with_photo, without = (owner < self.photos).nonzero()[:, 0], (owner >= self.photos).nonzero()[:, 0]
-        imagined = min(round(size * photoless_share), size - 1) if len(without) else 0
-        real_deck, photoless_deck = Deck(with_photo, size - imagined, stage), Deck(without, imagined, stage)
+        """Returns a function from the step to its batch."""
+        photo_of = self.captions.photo_of
+        with_photo, without = (
+            (photo_of < self.photos).nonzero()[:, 0],
+            (photo_of >= self.photos).nonzero()[:, 0],
+        )
+        synthetic = min(round(size * photoless_share), size - 1) if len(without) else 0
+        real_sampler, photoless_sampler = (
+            BatchSampler(with_photo, size - synthetic, stage),
+            BatchSampler(without, synthetic, stage),
+        )
         views = len(self.real.scores) // self.photos
 
         def batch(step: int) -> Pairs:
-            caption = real_deck.deal(step)
-            scenes = self.real.rows(owner[caption] + self.photos * torch.randint_like(caption, views))
-            if imagined and self.photoless:
-                more = photoless_deck.deal(step)
-                layouts = self.photoless.layouts.rows(owner[more] - self.photos)
-                made = self.photoless.imagine(layouts, self.captions.words[more])
+            caption = real_sampler.batch(step)
+            scenes = self.real.rows(photo_of[caption] + self.photos * torch.randint_like(caption, views))
+            if synthetic and self.photoless:
+                more = photoless_sampler.batch(step)
+                layouts = self.photoless.layouts.rows(photo_of[more] - self.photos)
+                made = self.photoless.synthesise(layouts, self.captions.words[more])
                 scenes = Scenes(*map(torch.cat, zip(scenes, made, strict=True)))
                 caption = torch.cat([caption, more])
-            return Pairs(scenes, caption, owner[caption])
+            return Pairs(scenes, caption, photo_of[caption])
 
         return batch

@@ -22,7 +22,7 @@ from scenewise_models.networks.relation_classifier import RelationClassifier
 from scenewise_models.scene.semantic_graph import semantic_graph
 from scenewise_models.scene.spatial_graph import distinct_pairs, pairwise_iou
 from scenewise_models.training.core.augment import jitter
-from scenewise_models.training.core.batch_sampler import Deck
+from scenewise_models.training.core.batch_sampler import BatchSampler
 from scenewise_models.training.core.features import PhotoFeatures
 from scenewise_models.training.core.loop import fit
 from scenewise_models.training.core.recipe import Schedule
@@ -141,7 +141,7 @@ def train_relations(
     order = torch.randperm(len(examples.photo), device=device)
     held_out, kept = order.tensor_split([len(order) // _HELD_OUT_EVERY + 1])
     draws = examples.predicates[kept].any(-1).sum((1, 2)).clamp(1, _MOST_DRAWS)
-    deck = Deck(kept.repeat_interleave(draws), schedule.batch, stage)
+    sampler = BatchSampler(kept.repeat_interleave(draws), schedule.batch, stage)
 
     def answers(rows: Tensor, boxes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Logits without photos; which rows have one; and those rows' logits with it."""
@@ -150,7 +150,7 @@ def train_relations(
         return classifier(None, boxes, labels), seen, sighted
 
     def loss(step: int) -> Tensor:
-        rows = deck.deal(step)
+        rows = sampler.batch(step)
         batch = examples.rows(rows)
         blind, seen, sighted = answers(rows, jitter(batch.boxes))
         blind, sighted, present = blind.log_softmax(-1), sighted.log_softmax(-1), area(batch.boxes[seen]) > 0
@@ -168,7 +168,7 @@ def train_relations(
 
 
 def impossible_actions(examples: Examples, names: int) -> Tensor:
-    """[names, predicates]. No set rules out "a book reading", so the loss cannot tell it from "none".
+    """Marks the actions that each name never does [names, predicates]. No set rules out a book reading.
 
     An action is a predicate that one name, in practice "person", is nearly always the subject of.
     """

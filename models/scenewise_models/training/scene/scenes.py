@@ -1,6 +1,5 @@
 """Scenes: the regions and graphs that the caption and search models train on, computed once and cached."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
@@ -9,11 +8,14 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from scenewise_models.networks.boxes import area, take
-from scenewise_models.networks.detector import Detections, Detector
-from scenewise_models.networks.regions import RegionPooler, Regions
+from scenewise_models.networks.detector import Detector
+from scenewise_models.networks.head_functions import regions_function, relations_function
+from scenewise_models.networks.regions import RegionPooler
 from scenewise_models.networks.relation_classifier import RelationClassifier
-from scenewise_models.scene.semantic_graph import listed_objects, semantic_graph
-from scenewise_models.scene.spatial_graph import spatial_graph
+from scenewise_models.runtime.graphs import on_host
+from scenewise_models.runtime.torch_runtime import torch_graph
+from scenewise_models.scene.regions import Detections, Regions
+from scenewise_models.scene.scene_graphs import SceneBuilder, SceneGraphs
 from scenewise_models.training.core.augment import jitter
 from scenewise_models.training.core.features import PhotoFeatures
 from scenewise_models.training.core.targets import Objects
@@ -34,7 +36,7 @@ class Scenes(NamedTuple):
     spatial: Tensor  # [N, R, R]
 
     def rows(self, chosen: Tensor | slice) -> "Scenes":
-        """Also widens the compact stored types."""
+        """Selects rows, and widens the compact stored types."""
         fields = (field[chosen] for field in self)
         return Scenes(*(field.float() if field.is_floating_point() else field.long() for field in fields))
 
@@ -47,21 +49,25 @@ class Scenes(NamedTuple):
         return {"semantic": self.semantic, "spatial": self.spatial}
 
 
-@dataclass(frozen=True)
 class SceneReader:
-    detector: Detector
-    pooler: RegionPooler
-    relations: RelationClassifier
-    object_floor: float
+    """Builds scenes with the served code, from networks that training holds in memory."""
+
+    def __init__(
+        self, detector: Detector, pooler: RegionPooler, relations: RelationClassifier, object_floor: float
+    ) -> None:
+        self.detector, self.pooler, self.relations = detector, pooler, relations
+        self.device = relations.none_shift.device
+        functions = regions_function(pooler), relations_function(relations)
+        pool, classify = (torch_graph(one, self.device, ["patches"]) for one in functions)
+        self.builder = SceneBuilder(pool, classify, object_floor)
 
     def photos(self, photos: PhotoFeatures, rows: Tensor, augment: bool) -> dict[str, NDArray]:
-        look = photos(rows, _WINDOW if augment else None)
-        patches = self.pooler.patches(look.tokens)
-        regions = self.pooler(patches, look.pooled, self.detector(look.tokens, look.pooled))
-        return self._arrays(F.normalize(look.pooled, dim=-1), regions, patches)
+        tokens, pooled, _ = photos(rows, _WINDOW if augment else None)
+        graphs = self.builder.graphs(*self.builder.regions(tokens, pooled, self.detector(tokens, pooled)))
+        return _stored(F.normalize(pooled, dim=-1).numpy(force=True), graphs)
 
     def layouts(self, truth: Objects) -> dict[str, NDArray]:
-        """Scenes from true boxes alone, degraded as by the detector: small objects score low."""
+        """Builds scenes from true boxes alone, degraded as by the detector: small objects score low."""
         odds = (
             1.2 + 0.45 * area(truth.boxes).clamp(min=1e-6).log() + 0.6 * torch.randn_like(truth.boxes[..., 0])
         )
@@ -70,20 +76,12 @@ class SceneReader:
         mistaken = torch.rand_like(scores) < 0.3 * (1 - scores) ** 2
         labels = torch.where(mistaken, labels.roll(1, 0), labels)
         chosen = self.pooler.choose(Detections(jitter(take(truth.boxes, order)), scores, labels))
-        nothing = chosen.boxes[..., :0]
-        return self._arrays(nothing[:, 0], Regions(nothing, *chosen), None)
+        boxes, *rest = map(on_host, chosen)
+        return _stored(boxes[:, 0, :0], self.builder.graphs(Regions(boxes[..., :0], boxes, *rest), None))
 
-    def _arrays(self, pooled: Tensor, regions: Regions, patches: Tensor | None) -> dict[str, NDArray]:
-        probabilities = self.relations(patches, regions.boxes, regions.labels).softmax(-1).cpu().numpy()
-        boxes, scores = regions.boxes.cpu().numpy(), regions.scores.cpu().numpy()
-        return {
-            "pooled": pooled.half().cpu().numpy(),
-            "features": regions.features.half().cpu().numpy(),
-            "boxes": boxes,
-            "scores": scores,
-            "labels": regions.labels.short().cpu().numpy(),
-            "semantic": semantic_graph(probabilities, listed_objects(scores, self.object_floor)).astype(
-                "int8"
-            ),
-            "spatial": spatial_graph(boxes, scores > 0).astype("int8"),
-        }
+
+def _stored(pooled: NDArray, graphs: SceneGraphs) -> dict[str, NDArray]:
+    """Returns the fields of Scenes in compact types."""
+    fields = pooled, *graphs.regions, graphs.semantic, graphs.spatial
+    types = "float16", "float16", "float32", "float32", "int16", "int8", "int8"
+    return {name: one.astype(kind) for name, one, kind in zip(Scenes._fields, fields, types, strict=True)}

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from scenewise_models.networks.hubness import Hubness
-from scenewise_models.training.search.optimisation import Gallery, Texts, Vsrn, merit, recalls
+from scenewise_models.training.scene.encoder import Gallery, Texts
+from scenewise_models.training.search.optimisation import Vsrn, mean_reciprocal_rank, recalls
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +32,8 @@ def fit_hubness(hubness: Hubness, vsrn: Vsrn, texts: Texts, held_out: Sequence[G
         hubness.direction.copy_(weight * mean_text / mean_text.square().sum())
         return [gallery.ranks(hubness(pictures), queries) for gallery, pictures, queries in vectors]
 
-    best = max(_WEIGHTS, key=lambda weight: merit(ranks(weight)))
+    best = max(_WEIGHTS, key=lambda weight: mean_reciprocal_rank(ranks(weight)))
     chosen = ranks(best)
-    log.info("hubness: weight %.1f, held-out R@1 %s, MRR %.4f", best, recalls(chosen), merit(chosen))
+    log.info(
+        "hubness: weight %.1f, held-out R@1 %s, MRR %.4f", best, recalls(chosen), mean_reciprocal_rank(chosen)
+    )

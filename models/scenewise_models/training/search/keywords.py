@@ -11,7 +11,7 @@ from scenewise_models.data.photos import Photo
 
 
 def keywords(photos: Sequence[Photo], classes: Sequence[str], count: int) -> tuple[list[str], Tensor]:
-    """The class names and the `count` commonest telling words; and which photos have them [photos, words]."""
+    """Returns the class names with the commonest content words, and the photos that have each."""
     bags = [
         {word for caption in photo.captions for word in split_words(caption)}
         | {name for name, _ in photo.objects}

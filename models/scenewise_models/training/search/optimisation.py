@@ -19,6 +19,7 @@ from scenewise_models.networks.vsrn import WIDTH, PictureEncoder, TextEncoder, h
 from scenewise_models.training.core.loop import fit
 from scenewise_models.training.core.recipe import SearchRecipe
 from scenewise_models.training.core.workspace import Stage
+from scenewise_models.training.scene.encoder import Gallery, Texts
 from scenewise_models.training.scene.pairs import PairSampler
 from scenewise_models.training.scene.scenes import Scenes
 from scenewise_models.training.search.keywords import keyword_loss
@@ -29,34 +30,9 @@ _SHARPNESS = 70.0
 _STRENGTHS = (0.25, 0.5, 0.75, 1.0)
 
 
-class Texts(NamedTuple):
-    embeddings: Tensor
-    lengths: Tensor
-    pooled: Tensor
-
-    def rows(self, chosen: Tensor | slice) -> "Texts":
-        return Texts(self.embeddings[chosen].float(), self.lengths[chosen], self.pooled[chosen].float())
-
-
 class Keywords(NamedTuple):
     texts: Texts
     shown: Tensor  # [photos, keywords]
-
-
-class Gallery(NamedTuple):
-    """Held-out photos, with their captions as queries."""
-
-    scenes: Scenes
-    texts: Texts
-    owner: Tensor
-
-    def ranks(self, pictures: Tensor, texts: Tensor) -> Tensor:
-        """Where each query's photo comes, from 1."""
-        similarity = texts @ pictures.T
-        return 1 + (similarity > similarity.gather(1, self.owner[:, None])).sum(1)
-
-    def backbone_ranks(self) -> Tensor:
-        return self.ranks(self.scenes.pooled.float(), F.normalize(self.texts.pooled.float(), dim=-1))
 
 
 class Vsrn(nn.Module):
@@ -75,8 +51,8 @@ class Vsrn(nn.Module):
         return torch.cat([self.text(*texts.rows(slice(start, start + 2048))) for start in starts])
 
 
-def merit(ranks: Sequence[Tensor]) -> float:
-    """Mean reciprocal rank, each gallery counting alike: steadier than R@1 on a small set."""
+def mean_reciprocal_rank(ranks: Sequence[Tensor]) -> float:
+    """Each gallery counts alike. On a small set this is steadier than R@1."""
     return sum(float((1 / one).mean()) for one in ranks) / len(ranks)
 
 
@@ -161,7 +137,7 @@ def _choose_strengths(vsrn: Vsrn, held_out: Sequence[Gallery]) -> None:
         (picture, text): list(map(Gallery.ranks, held_out, pictures[picture], texts[text]))
         for picture, text in product(_STRENGTHS, repeat=2)
     }
-    best = max(ranks, key=lambda strengths: merit(ranks[strengths]))
+    best = max(ranks, key=lambda strengths: mean_reciprocal_rank(ranks[strengths]))
     set_strengths(*best)
     found = f"R@1 {recalls(ranks[best])} (backbone {recalls([one.backbone_ranks() for one in held_out])})"
-    log.info("search: strengths %s, held-out %s, MRR %.4f", best, found, merit(ranks[best]))
+    log.info("search: strengths %s, held-out %s, MRR %.4f", best, found, mean_reciprocal_rank(ranks[best]))
