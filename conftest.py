@@ -13,7 +13,7 @@ from benchmarks.backing import POSTGRES_VARIABLE, PostgresServer, RedisServer, r
 from filelock import FileLock
 from hypothesis import settings
 
-from scenewise.storage.database import Database
+from scenewise.storage.sql.database import Database
 from scenewise.storage.store import Store
 
 ARCHIVES = ("annotations.tar.xz", "coco-val-test.tar.gz")
@@ -77,7 +77,7 @@ def database_url(request: pytest.FixtureRequest, tmp_path: Path) -> str:
 
 @pytest.fixture
 def database(database_url: str, tmp_path: Path) -> Iterator[Database]:
-    with closing(Database(tmp_path, database_url, exclusive=False)) as database:
+    with closing(Database(tmp_path, database_url)) as database:
         yield database
 
 

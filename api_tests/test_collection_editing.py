@@ -1,7 +1,9 @@
 """Batches, listing, editing, and the ways to search beyond one text."""
 
 import base64
+import csv
 import hashlib
+import io
 import json
 
 import pytest
@@ -85,6 +87,17 @@ def test_photos_are_listed_by_page(server):
     last = server.http.get(f"{ZOO}/images", params=asked | {"cursor": first["next_cursor"]}).json()
     assert [photo["id"] for photo in first["images"] + last["images"]] == ["bus", "giraffe", "pizza"]
     assert (first["count"], last["next_cursor"]) == (3, None)
+
+
+def test_alt_text_is_exported_whole_in_order_of_id(server):
+    listed = server.http.get(f"{ZOO}/images?order=id").json()["images"]
+    rows = csv.DictReader(io.StringIO(server.http.get(f"{ZOO}/alt-text").content.decode("utf-8-sig")))
+    assert [(row["id"], row["caption"], row["caption_edited"]) for row in rows] == [
+        (photo["id"], photo["caption"], "false") for photo in listed
+    ]
+    lines = map(json.loads, server.http.get(f"{ZOO}/alt-text?format=jsonl").content.splitlines())
+    assert [line["metadata"] for line in lines] == [photo["metadata"] for photo in listed]
+    assert server.http.get("/v1/collections/absent/alt-text").status_code == 404
 
 
 def test_a_search_takes_a_filter_an_offset_a_photo_and_a_negative(server):

@@ -51,6 +51,7 @@ def remote(server, request):
     def run(*arguments):
         return scenewise(*arguments, "--url", server.url, "--collection", request.node.name)
 
+    run.collection = request.node.name
     run.photo = lambda path: f"/v1/collections/{request.node.name}/images{path.as_posix()}"
     return run
 
@@ -64,6 +65,16 @@ def test_a_folder_is_indexed_and_searched_with_no_server(folder, tmp_path):
     assert (indexed.returncode, indexed.stdout) == (0, "3 added, 2 unreadable\n"), indexed.stderr
     assert "page.jpg: The file is an HTML page" in indexed.stderr and "not UTF-8" in indexed.stderr
     assert scenewise("search", "a", "zebra", "--limit", 1, *data).stdout == f"{folder / ZEBRA}\n"
+
+
+def test_a_data_folder_in_a_flag_wins_over_a_server_in_a_variable(folder, remote, server, tmp_path):
+    remote("index", folder)
+    search = ["search", "xqzvkj", "--min-score", -1, "--collection", remote.collection]
+    with_url = {"env": os.environ | {"SCENEWISE_URL": server.url}}
+    assert len(scenewise(*search, **with_url).stdout.splitlines()) == 3
+    assert "There is no collection" in scenewise(*search, "--data-dir", tmp_path, **with_url).stderr
+    both = scenewise(*search, "--data-dir", tmp_path, "--url", server.url)
+    assert len(both.stdout.splitlines()) == 3 and "--data-dir is ignored" in both.stderr
 
 
 def test_a_second_run_follows_moves_and_keeps_what_people_wrote(folder, remote, server, photos):

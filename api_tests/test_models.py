@@ -1,5 +1,6 @@
 import base64
 import io
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -121,11 +122,8 @@ def test_openapi_types_every_reply_and_error(server):
     for path, operations in document["paths"].items():
         for operation in operations.values():
             assert set(operation["responses"]) == {"200", "4XX", "5XX"}, path
-            assert (
-                "previews" in path
-                or "originals" in path
-                or "$ref" in operation["responses"]["200"]["content"]["application/json"]["schema"]
-            )
+            if not re.search("previews|originals|alt-text", path):
+                assert "$ref" in operation["responses"]["200"]["content"]["application/json"]["schema"]
     form = document["paths"]["/v1/collections/{name}/images"]["post"]["requestBody"]["content"][
         "multipart/form-data"
     ]

@@ -3,23 +3,24 @@
 Nothing here is timed. PostgreSQL is measured too where SCENEWISE_TEST_POSTGRES names its bin folder.
 """
 
-import argparse
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
+import click
 import numpy as np
 
 from benchmarks.backing import each_database
 from benchmarks.synthetic import COLLECTION, Floats, like, record
-from scenewise import settings
-from scenewise.inference import engine_options
-from scenewise.library import make_preview
-from scenewise.storage.database import Database
-from scenewise.storage.filters import parse_filter
-from scenewise.storage.records import NewPhoto, Query, Scope
+from scenewise.cli.flags import with_settings
+from scenewise.domain.filters import parse_filter
+from scenewise.domain.photos import NewPhoto
+from scenewise.domain.queries import Query, SearchOptions
+from scenewise.library.local import make_preview
+from scenewise.settings import EngineSettings
+from scenewise.storage.sql.database import Database
 from scenewise.storage.store import Store
 from scenewise_models.data.coco import read_coco
 from scenewise_models.engine import Engine
@@ -29,16 +30,14 @@ from scenewise_models.pictures.decoding import decode
 VECTORS, CHUNK, QUERIES, CAPTIONS_EACH = 100_000, 5000, 20, 2
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser("python -m benchmarks.storage", description=__doc__)
-    parser.add_argument("--data", type=Path, required=True, help="the folder that holds coco/")
-    parser.add_argument("--photos", type=int, help="how many of coco/val's to use (default: all)")
-    parser.add_argument("--vectors", type=int, default=VECTORS, help="default: %(default)s")
-    settings.add_flags(parser, only=settings.ENGINE_SETTINGS)
-    flags = parser.parse_args()
-    engine = Engine(engine_options(settings.from_flags(flags)))
-    pictures, texts = preview_cost(engine, flags.data, flags.photos)
-    vectors = like(pictures, flags.vectors, np.random.default_rng(0))
+@click.command(help=__doc__)
+@click.option("--data", type=Path, required=True, help="the folder that holds coco/")
+@click.option("--photos", type=int, help="how many of coco/val's to use (default: all)")
+@click.option("--vectors", "count", default=VECTORS, show_default=True)
+@with_settings(EngineSettings)
+def main(settings: EngineSettings, data: Path, photos: int | None, count: int) -> None:
+    pictures, texts = preview_cost(Engine(settings), data, photos)
+    vectors = like(pictures, count, np.random.default_rng(0))
     for name, url in each_database():
         print(name)
         search_recall(url, vectors, texts[:: max(1, len(texts) // QUERIES)])
@@ -84,7 +83,7 @@ def _page(store: Store, vectors: Floats, queries: Floats, parts: int, size: int,
     depth = min(depth, int(passes.sum()) // size * size)
     right = short = repeats = 0
     for query in queries:
-        scopes = [Scope(size, offset, only) for offset in range(0, depth, size)]
+        scopes = [SearchOptions(size, offset, only) for offset in range(0, depth, size)]
         pages = [store.search(COLLECTION, "synthetic", Query(query, scope)) for scope in scopes]
         found = [int(hit.id) for page in pages for hit in page]
         right += len(set(found) & set(np.argsort(-np.where(passes, vectors @ query, -2))[:depth].tolist()))

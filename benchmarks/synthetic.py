@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from scenewise.storage.column_types import STORED_AS
-from scenewise.storage.database import Database
-from scenewise.storage.records import NewPhoto, Photo
+from scenewise.domain.photos import NewPhoto, Photo
+from scenewise.storage.sql.column_types import STORED_AS
+from scenewise.storage.sql.database import Database
 from scenewise.storage.store import Store
 
 COLLECTION = "synthetic"

@@ -4,19 +4,18 @@ It needs the `train` extra, and no web server. It fails where the results disagr
 be neither found nor downloaded, seeded random weights stand in for it, and the report says so.
 """
 
-import argparse
 import sys
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 
+import click
 import transformers
 
 from benchmarks.gpu import agreement, speed, stand_in
 from benchmarks.table import HEADER
 from benchmarks.workload import Workload
-from scenewise import settings
-from scenewise.inference import engine_options
+from scenewise.cli.flags import with_settings
+from scenewise.settings import EngineSettings, PipelineSettings
 from scenewise_models.backbone import source
 from scenewise_models.engine import Engine
 from scenewise_models.errors import ModelsError, SetupError
@@ -24,27 +23,23 @@ from scenewise_models.evaluation.splits import read_split
 from scenewise_models.runtime.selection import open_runtime
 
 
-def main(argv: list[str] | None = None) -> None:
-    parser = argparse.ArgumentParser("python -m benchmarks.gpu", description=__doc__)
-    parser.add_argument("--data", type=Path, required=True, help="the folder that holds coco/")
-    parser.add_argument("--photos", type=int, default=1000, help="how many of coco/test (default: 1000)")
-    settings.add_flags(parser, only=("batch_size", *settings.ENGINE_SETTINGS))
-    flags = parser.parse_args(argv)
-    if flags.photos < 2:
-        parser.error("--photos must be at least 2")
-    chosen = settings.from_flags(flags)
-    chosen = replace(chosen, cache_mb=0, device="cuda" if chosen.device == "auto" else chosen.device)
+@click.command(help=__doc__)
+@click.option("--data", type=Path, required=True, help="the folder that holds coco/")
+@click.option("--photos", type=click.IntRange(2), default=1000, help="how many of coco/test (default: 1000)")
+@with_settings(PipelineSettings, only=("batch_size", *EngineSettings.model_fields))
+def main(settings: PipelineSettings, data: Path, photos: int) -> None:
+    device = "cuda" if settings.device == "auto" else settings.device
+    chosen = settings.model_copy(update={"cache_mb": 0, "redis_url": None, "device": device})
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:
         with tempfile.TemporaryDirectory(prefix="scenewise-gpu-") as scratch:
-            _check(chosen, flags.data, flags.photos, Path(scratch))
+            _check(chosen, data, photos, Path(scratch))
     except ModelsError as error:
         sys.exit(" ".join(str(error).split()))
 
 
-def _check(chosen: settings.Settings, data: Path, count: int, scratch: Path) -> None:
-    options = engine_options(chosen)
+def _check(options: PipelineSettings, data: Path, count: int, scratch: Path) -> None:
     open_runtime(options)  # A missing GPU should fail before any download.
     photos = read_split(data, "coco/test", count).photos
     references = [photo.captions for photo in photos]
@@ -71,7 +66,7 @@ def _check(chosen: settings.Settings, data: Path, count: int, scratch: Path) -> 
     print(found, flush=True)
     if not found.holds:
         sys.exit("The results differ from the CPU's. Try --precision fp32, or the other --runtime.")
-    print(f"\n{HEADER}", *speed.lines(engine, chosen, backbone, files), sep="\n")
+    print(f"\n{HEADER}", *speed.lines(engine, options, backbone, files), sep="\n")
 
 
 if __name__ == "__main__":

@@ -9,21 +9,23 @@ from typing import Any
 
 from benchmarks.loops import BlipLoop, SiglipLoop
 from benchmarks.table import Line
-from scenewise.batching import Priority
-from scenewise.cache import create_cache
-from scenewise.inference import Inference
-from scenewise.settings import Settings
+from scenewise.pipeline.batching import Priority
+from scenewise.pipeline.cache import create_cache
+from scenewise.pipeline.inference import Inference
+from scenewise.settings import PipelineSettings
 from scenewise_models.engine import Engine
 from scenewise_models.results import USUAL_CAPTION, Scene
 
 Step = Callable[[Sequence[bytes]], Any]
 
 
-def lines(engine: Engine, settings: Settings, backbone: Path, files: Sequence[bytes]) -> Iterator[Line]:
+def lines(
+    engine: Engine, settings: PipelineSettings, backbone: Path, files: Sequence[bytes]
+) -> Iterator[Line]:
     """The peers run on the same device, with the same batch size, in fp16 on a GPU."""
     inference = Inference(engine, create_cache(settings), settings)
     size = settings.batch_size or engine.batch_size
-    scenes = asyncio.run(_describe(inference, files[: inference.window]))  # It warms the device too.
+    scenes = asyncio.run(_describe(inference, files[: inference.max_in_flight]))  # It warms the device too.
     words = round(mean(len(scene.captions[0].text.split()) for scene in scenes))
     ours = _rate(lambda batch: asyncio.run(_describe(inference, batch)), [files])
 
@@ -38,7 +40,7 @@ def lines(engine: Engine, settings: Settings, backbone: Path, files: Sequence[by
 
 
 async def _describe(inference: Inference, files: Sequence[bytes]) -> list[Scene]:
-    window = asyncio.Semaphore(inference.window)
+    window = asyncio.Semaphore(inference.max_in_flight)
 
     async def describe(data: bytes) -> Scene:
         async with window:

@@ -64,8 +64,8 @@ class User:
 
     def use_commands(self, count: int) -> None:
         unreadable, some = f"{len(UNREADABLE)} unreadable", self._jpegs
-        self._run("`--help`", "--help", expect="usage")
-        self._run("`index --help`", "index", "--help", expect="usage")
+        self._run("`--help`", "--help", expect="Usage")
+        self._run("`index --help`", "index", "--help", expect="Usage")
         self._run("`caption` one file", "caption", some[0], expect=".")
         self._run(
             f"`caption --draw --xmp`, {len(some)} files", "caption", *some, "--draw", "--xmp", expect="."

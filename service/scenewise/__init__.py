@@ -1,1 +1,1 @@
-"""The HTTP service and command line."""
+"""The scenewise service: its command line, HTTP API, web page and photo collections."""

@@ -1,8 +1,10 @@
-"""Errors whose message is written for the user. `api.errors` gives each its HTTP status."""
+"""Errors whose message is written for the user. `api.errors` turns them into HTTP replies."""
 
 
 class ServiceError(Exception):
     """The base of this package's errors. `param` names the part of the request that is at fault."""
+
+    status, code = 500, "internal_error"
 
     def __init__(self, message: str, param: str | None = None) -> None:
         super().__init__(message)
@@ -10,44 +12,52 @@ class ServiceError(Exception):
 
 
 class StartupError(ServiceError):
-    """The server cannot start with these settings or this data folder."""
+    """A command cannot start with these settings or this data folder."""
 
 
 class InvalidRequest(ServiceError):
-    pass
+    status, code = 400, "invalid_request"
+
+
+class TooLarge(InvalidRequest):
+    status, code = 413, "too_large"
 
 
 class Unauthorized(ServiceError):
-    pass
+    status, code = 401, "invalid_api_key"
 
 
 class Forbidden(ServiceError):
-    pass
+    status, code = 403, "forbidden"
 
 
 class NotFound(ServiceError):
-    pass
+    status, code = 404, "not_found"
 
 
 class ModelMismatch(ServiceError):
     """A collection's vectors come from another search model."""
 
+    status, code = 409, "model_mismatch"
+
 
 class Conflict(ServiceError):
     """A change would overwrite another photo."""
 
-
-class TooLarge(ServiceError):
-    pass
+    status, code = 409, "conflict"
 
 
 class Overloaded(ServiceError):
     """A bounded queue is full. The same request may succeed soon."""
 
+    status, code = 429, "overloaded"
+
 
 class Unavailable(ServiceError):
     """The models are still loading, or the database cannot be used."""
 
+    status, code = 503, "unavailable"
+
 
 class DiskFull(ServiceError):
-    pass
+    status, code = 507, "disk_full"

@@ -1,4 +1,4 @@
-"""The log: plain lines for a terminal, or JSON with a line for each request."""
+"""Logging is in plain lines for a terminal, or in JSON with a line for each request."""
 
 import logging
 from contextvars import ContextVar
@@ -8,8 +8,8 @@ requests = logging.getLogger("scenewise.requests")
 
 
 def start_logging(log_format: str) -> None:
-    handler = logging.StreamHandler()
-    if log_format == "json":
+    handler, is_json = logging.StreamHandler(), log_format == "json"
+    if is_json:
         from pythonjsonlogger.json import JsonFormatter
 
         renamed = {"levelname": "level", "name": "logger"}
@@ -17,8 +17,8 @@ def start_logging(log_format: str) -> None:
         handler.addFilter(_add_request_id)
     else:
         handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
-        requests.setLevel(logging.WARNING)
-    logging.basicConfig(handlers=[handler])
+    requests.setLevel(logging.INFO if is_json else logging.WARNING)
+    logging.basicConfig(handlers=[handler], force=is_json)  # Every command begins with the text format.
     for package in ("scenewise", "scenewise_models"):
         logging.getLogger(package).setLevel(logging.INFO)
 

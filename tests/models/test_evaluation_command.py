@@ -6,10 +6,9 @@ import shutil
 import numpy as np
 import pytest
 
-from scenewise.model_commands import evaluate as main
+from scenewise.cli import main
 from scenewise_models.data.coco import read_coco
 from scenewise_models.engine import Engine
-from scenewise_models.errors import InputError
 from scenewise_models.evaluation.caching import CachedBackbone
 from scenewise_models.options import EngineOptions
 from scenewise_models.pictures.decoding import decode
@@ -20,7 +19,7 @@ pytestmark = pytest.mark.skipif(not shutil.which("java"), reason="COCO's caption
 
 
 def evaluate(data, tmp_path, *flags):
-    main([str(data), "--device", "cpu", "--json", str(tmp_path / "out.json"), *flags])
+    main(["evaluate", str(data), "--device", "cpu", "--json", str(tmp_path / "out.json"), *flags])
     return json.loads((tmp_path / "out.json").read_text(encoding="utf-8"))
 
 
@@ -86,5 +85,5 @@ def test_the_cache_gives_back_exactly_what_the_backbone_gave(photos, tmp_path):
 
 
 def test_a_missing_split_is_named(tmp_path):
-    with pytest.raises(InputError, match="coco/tset is not a split"):
-        main([str(tmp_path), "--split", "coco/tset"])
+    with pytest.raises(SystemExit, match="coco/tset is not a split"):
+        main(["evaluate", str(tmp_path), "--split", "coco/tset"])

@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 from hypothesis import HealthCheck, settings
 
-from scenewise.storage.filters import parse_filter
-from scenewise.storage.records import NewPhoto, Photo, Query, Scope
+from scenewise.domain.filters import parse_filter
+from scenewise.domain.photos import NewPhoto, Photo
+from scenewise.domain.queries import Query, SearchOptions
 from scenewise_models.results import DetectedObject, Relation
 
 SHARING_A_STORE = settings(max_examples=20, suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -38,7 +39,7 @@ def new(photo_id, seed=0, **fields):
 
 
 def found(store, seed, limit=1, collection="c", model=MODEL):
-    return [hit.id for hit in store.search(collection, model, Query(vector(seed), Scope(limit)))]
+    return [hit.id for hit in store.search(collection, model, Query(vector(seed), SearchOptions(limit)))]
 
 
 def listed(store, conditions=None, collection="c"):

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from scenewise.batching import Batcher, Priority
 from scenewise.errors import Overloaded
+from scenewise.pipeline.batching import Batcher, Priority
 
 
 class HeldQueue:

@@ -3,8 +3,8 @@ import asyncio
 import httpx
 from fastapi import FastAPI, Request
 
-from scenewise.api.body_limit import BodyLimit
 from scenewise.api.errors import handle_errors
+from scenewise.api.middleware.body_limit import BodyLimit
 
 
 def test_uploads_past_the_total_get_429_until_others_finish_while_small_bodies_pass():

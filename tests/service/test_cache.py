@@ -4,8 +4,8 @@ import time
 
 import pytest
 
-from scenewise.cache import MemoryCache, RedisCache
 from scenewise.errors import StartupError
+from scenewise.pipeline.cache import MemoryCache, RedisCache
 
 
 @pytest.fixture

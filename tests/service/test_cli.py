@@ -1,58 +1,102 @@
-import argparse
+import io
 import re
 import subprocess
 import sys
-from dataclasses import fields
 from pathlib import Path
 
 import pytest
 
-from scenewise import settings
-
-
-def parse(*arguments):
-    parser = argparse.ArgumentParser()
-    settings.add_flags(parser)
-    return settings.from_flags(parser.parse_args(arguments))
+from scenewise.cli import COMMANDS, main
+from scenewise.settings import ServerSettings
 
 
 def python(*arguments):
     return subprocess.run([sys.executable, *arguments], capture_output=True, text=True, timeout=60)
 
 
-def test_a_flag_wins_over_its_variable_which_wins_over_the_default(monkeypatch):
+@pytest.fixture
+def served_with(monkeypatch):
+    """Returns the settings with which `scenewise serve` would start."""
+
+    def run(*arguments):
+        calls = []
+        monkeypatch.setattr("scenewise.cli.server.serve", lambda settings, *_: calls.append(settings))
+        main(["serve", *arguments])
+        return calls[0]
+
+    return run
+
+
+@pytest.fixture
+def usage_error(capsys):
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            main(arguments)
+        message = capsys.readouterr().err
+        assert stop.value.code == 2 and message.count("\n") == 1 and message.endswith(" --help\n"), message
+        return message
+
+    return run
+
+
+def test_a_flag_wins_over_its_variable_which_wins_over_the_default(monkeypatch, served_with, tmp_path):
     variables = {"PORT": "1", "BATCH_SIZE": "3", "API_KEYS": "a, b,", "ALLOW_NO_KEY": "false", "HOST": ""}
-    for name, value in variables.items():
+    for name, value in (variables | {"THREADS": "5", "DATA_DIR": "~/photos"}).items():
         monkeypatch.setenv(f"SCENEWISE_{name}", value)
-    chosen = parse("--port", "2")
-    assert (chosen.port, chosen.batch_size, chosen.host) == (2, 3, "127.0.0.1")
+    chosen = served_with("--port", "2")
+    assert (chosen.port, chosen.batch_size, chosen.threads, chosen.host) == (2, 3, 5, "127.0.0.1")
+    assert chosen.data_dir == Path.home() / "photos"
     assert [key.secret for key in chosen.api_keys] == ["a", "b"]
     assert not chosen.allow_no_key
-    assert parse("--allow-no-key").allow_no_key
+    assert served_with("--allow-no-key", str(tmp_path)).allow_no_key
+    monkeypatch.setenv("SCENEWISE_ALLOW_NO_KEY", "yes")
+    assert served_with().allow_no_key
 
 
-def test_a_bad_variable_is_refused_by_name(monkeypatch, capsys):
+def test_a_bad_setting_is_refused_by_the_name_that_the_user_gave(monkeypatch, usage_error):
+    assert "scenewise serve: --precision: Input should be 'auto'" in usage_error(
+        "serve", "--precision", "int4"
+    )
     monkeypatch.setenv("SCENEWISE_QUEUE_SIZE", "0")
-    with pytest.raises(SystemExit):
-        parse()
-    assert "--queue-size: '0' is not a whole number from 1" in capsys.readouterr().err
+    assert "SCENEWISE_QUEUE_SIZE: Input should be greater" in usage_error("serve")
+
+
+def test_a_command_ignores_the_variables_of_other_commands(monkeypatch, tmp_path):
+    monkeypatch.setenv("SCENEWISE_PORT", "tcp://scenewise:8000")  # Kubernetes sets this for a service.
+    with pytest.raises(SystemExit, match="holds no collection"):
+        main(["export", "-", "--data-dir", str(tmp_path)])
 
 
 @pytest.mark.parametrize(
-    "command", ["", "serve", "prepare", "index", "search", "caption", "export", "import", "reindex"]
+    ("arguments", "cause"),
+    [
+        ([], "Missing command"),
+        (["fetch"], "No such command 'fetch'"),
+        (["search", "a dog", "--limit", "0"], "--limit"),
+        (["search", "a dog", "--json", "-0"], "not both"),
+        (["caption", "a.jpg", "--max-words", "2"], "--max-words"),
+        (["train", "data", "--work", "work"], "exactly one of --out"),
+        (["evaluate", "data", "--split", "test", "--without", "eyes"], "semantic-branch"),
+    ],
 )
+def test_a_usage_error_is_one_line(usage_error, arguments, cause):
+    assert cause in usage_error(*arguments)
+
+
+@pytest.mark.parametrize("command", ["", *COMMANDS])
 def test_help_imports_nothing_heavy_and_shows_no_key(command, monkeypatch):
     monkeypatch.setenv("SCENEWISE_API_KEYS", "secret")
     result = python("-X", "importtime", "-m", "scenewise", *command.split(), "--help")
-    assert result.stdout.startswith("usage: scenewise") and "secret" not in result.stdout
-    assert not re.search(r"\b(numpy|pydantic|fastapi|torch)\b", result.stderr)
+    assert result.stdout.startswith("Usage: scenewise") and "secret" not in result.stdout
+    heavy = {"fastapi", "sqlalchemy", "onnxruntime", "torch", "PIL"}
+    heavy |= set() if command in ("train", "finetune", "evaluate") else {"numpy"}
+    heavy |= set() if command else {"pydantic"}
+    assert not heavy & set(result.stderr.split())
 
 
 @pytest.mark.parametrize("keys", ["secret:raed", "secret:read:", "secret:write:a:b", "secret,:read"])
-def test_a_miswritten_key_is_refused_without_being_shown(keys, capsys):
-    with pytest.raises(SystemExit):
-        parse("--api-keys", keys)
-    message = capsys.readouterr().err
+def test_a_miswritten_key_is_refused_without_being_shown(keys, usage_error):
+    message = usage_error("serve", "--api-keys", keys)
     assert "KEY:read" in message and "secret" not in message
 
 
@@ -66,7 +110,17 @@ def test_training_without_its_extra_names_the_remedy_in_one_line():
     assert result.stderr.count("\n") == 1 and "pip install '.[train]'" in result.stderr
 
 
+def test_csv_rows_end_in_one_line_break_on_a_stream_that_translates_them_as_windows_does(
+    monkeypatch, tmp_path
+):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(written := io.BytesIO(), newline="\r\n"))
+    (tmp_path / "grey.pgm").write_bytes(b"P5 1 1 255 \x80")
+    main(["caption", str(tmp_path / "grey.pgm"), "--format", "csv"])
+    sys.stdout.flush()
+    assert re.findall(rb"[\r\n]+", written.getvalue()) == [b"\r\n"] * 2
+
+
 def test_the_reference_lists_every_setting():
     reference = (Path(__file__).parents[2] / "docs" / "api.md").read_text()
     documented = set(re.findall(r"^\| `--([a-z0-9-]+)", reference, re.MULTILINE))
-    assert documented == {field.name.replace("_", "-") for field in fields(settings.Settings)}
+    assert documented == {name.replace("_", "-") for name in ServerSettings.model_fields}

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from scenewise.storage.index import VectorIndex
+from scenewise.storage.search.vector_index import VectorIndex
 
 
 def unit(values):

@@ -12,11 +12,11 @@ import pytest
 from stored_photos import MODEL, PHOTO, found, listed, new, vector
 
 from scenewise.cli import main
+from scenewise.domain.photos import Collection, Edit
 from scenewise.errors import ModelMismatch
 from scenewise.storage.archive import write_archive
-from scenewise.storage.database import Database
-from scenewise.storage.model_change import ModelChange
-from scenewise.storage.records import Collection, Edit
+from scenewise.storage.sql.database import Database
+from scenewise.storage.sql.model_change import ModelChange
 from scenewise.storage.store import Store
 from scenewise_models.results import Caption, Scene
 
@@ -46,7 +46,7 @@ def contents(store):
             store.vector(one.name, one.search_id, photo.id).tobytes(),
         )
         for one in store.collections()
-        for photo in store.page(one.name, limit=1000).images
+        for photo in store.page(one.name, "newest", 1000).images
     ]
 
 

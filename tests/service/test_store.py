@@ -15,12 +15,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from stored_photos import MODEL, PHOTO, SHARING_A_STORE, found, listed, new, vector
 
+from scenewise.domain.filters import parse_filter
+from scenewise.domain.photos import Addition, Collection, Edit
+from scenewise.domain.queries import Query
 from scenewise.errors import Conflict, InvalidRequest, ModelMismatch, NotFound, StartupError
-from scenewise.storage.backends import choose_backend
-from scenewise.storage.database import Database
-from scenewise.storage.filters import parse_filter
-from scenewise.storage.records import Collection, Edit, Query
-from scenewise.storage.schema import collections, photos, tables
+from scenewise.storage.sql.backends import choose_backend
+from scenewise.storage.sql.database import Database
+from scenewise.storage.sql.schema import collections, photos, tables
 from scenewise.storage.store import Store
 
 
@@ -112,9 +113,8 @@ def test_a_photo_is_found_although_a_later_search_took_the_index_past_it(store, 
 
 
 def test_only_the_same_content_under_the_same_models_is_unchanged(store):
-    def kept(**changed):
-        same = {"content_hash": "hash", "search_id": MODEL, "caption_id": "captions-1", "metadata": None}
-        return store.keep_unchanged("c", "a", **same | changed)
+    def kept(content_hash="hash", search_id=MODEL, caption_id="captions-1", metadata=None):
+        return store.keep_unchanged("c", search_id, Addition(b"", "a", metadata), content_hash, caption_id)
 
     assert kept() is None
     (photo,) = store.put("c", MODEL, [new("a", metadata={"seen": 1})])
@@ -198,7 +198,7 @@ def test_the_migrations_build_the_declared_schema(database):
 
 def test_the_first_schema_is_migrated_with_its_folders_dates(tmp_path, database_url):
     config, engine = alembic.config.Config(), choose_backend(tmp_path, database_url).engine
-    config.set_main_option("script_location", "scenewise.storage:migrations")
+    config.set_main_option("script_location", "scenewise.storage.sql:migrations")
     noted = {"indexed": {"file_stamp": "1-2", "taken": "2024-07-14T09:30:00"}, "sent": {"taken": "by Ann"}}
     old = {name: value for name, value in vars(PHOTO).items() if name != "taken"} | {"collection_key": 1}
     with engine.begin() as config.attributes["connection"]:

@@ -12,8 +12,8 @@ import sqlalchemy as sa
 from stored_photos import MODEL, found, listed, new, vector
 
 from scenewise.errors import DiskFull, StartupError, Unavailable
-from scenewise.storage.database import Database
-from scenewise.storage.model_change import ModelChange
+from scenewise.storage.sql.database import Database
+from scenewise.storage.sql.model_change import ModelChange
 from scenewise.storage.store import Store
 from scenewise_models.results import Scene
 

@@ -9,9 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from stored_photos import MODEL, SHARING_A_STORE, found, listed, new, vector
 
+from scenewise.domain.filters import MAX_CLAUSES, MAX_DEPTH, parse_filter
+from scenewise.domain.photos import Edit
+from scenewise.domain.queries import Query, SearchOptions
 from scenewise.errors import InvalidRequest
-from scenewise.storage.filters import MAX_CLAUSES, MAX_DEPTH, parse_filter
-from scenewise.storage.records import Edit, Query, Scope
 
 VALUES = [None, True, False, 0, -0.0, 1, 1.0, -2.5, 2020, 2**53, 2**53 + 1, 1e300, -(10**40)]
 VALUES += ["", "1", "a", "a\0", "ab", "é", "' OR 1=1 --", "%", "x" * 3000]
@@ -90,7 +91,7 @@ def test_any_filter_selects_what_a_plain_reading_of_it_would(store):
     def check(conditions):
         expected = [name for name in ranked if matches(conditions, held[int(name)])]
         assert [photo.id for photo in listed(store, conditions)] == sorted(expected)
-        hits = store.search("c", MODEL, Query(vector(0), Scope(5, filter=parse_filter(conditions))))
+        hits = store.search("c", MODEL, Query(vector(0), SearchOptions(5, filter=parse_filter(conditions))))
         assert [hit.id for hit in hits] == expected[:5]
 
     check()
@@ -135,8 +136,8 @@ def test_a_wrong_filter_is_told_the_cause(conditions, cause):
         parse_filter(conditions)
 
 
-def search(store, text, floor=None, **scope):
-    return store.search("c", MODEL, Query(vector(0), Scope(**scope), text, floor))
+def search(store, text, floor=None, **options):
+    return store.search("c", MODEL, Query(vector(0), SearchOptions(**options), text, floor))
 
 
 @pytest.fixture
@@ -186,7 +187,7 @@ def test_pages_of_a_search_join_up_across_exact_hits_and_the_floor(store, ranked
 
 
 def test_a_photo_that_is_left_out_costs_no_place(store, ranked):
-    hits = store.search("c", MODEL, Query(vector(0), Scope(3), without=(ranked[0],)))
+    hits = store.search("c", MODEL, Query(vector(0), SearchOptions(3), excluded_ids=(ranked[0],)))
     assert [hit.id for hit in hits] == ranked[1:4]
 
 

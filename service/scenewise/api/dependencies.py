@@ -1,61 +1,66 @@
-"""What a route can ask for. All are async, because FastAPI sends any other kind to a thread."""
+"""The values that a route can ask for. Each is async, because FastAPI runs any other kind in a thread."""
 
 from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Annotated
 
-from fastapi import Depends, Request, params
+from fastapi import Depends, Path, Request, params
 
 from scenewise.api.uploads import Upload, read_upload
-from scenewise.batching import Priority
+from scenewise.domain.checks import check_id, check_name
 from scenewise.errors import Unavailable
-from scenewise.folder.indexer import Indexer
-from scenewise.inference import Inference
-from scenewise.keys import ApiKey
-from scenewise.library import Library
+from scenewise.library.folder.indexer import FolderIndexer
+from scenewise.library.local import LocalLibrary
+from scenewise.pipeline.batching import Priority
+from scenewise.settings import ApiKey
 
 
 @dataclass(frozen=True)
 class Services:
-    inference: Inference
-    library: Library
+    library: LocalLibrary
+    folder: FolderIndexer | None
 
 
-def _services(request: Request) -> Services:
+async def _services(request: Request) -> Services:
     loading: Future[Services] = request.app.state.services
     if not loading.done() or loading.exception():
         raise Unavailable("The models are still loading; the server's log shows progress. Wait for /readyz.")
     return loading.result()
 
 
-async def _inference(request: Request) -> Inference:
-    return _services(request).inference
+async def _library(request: Request) -> LocalLibrary:
+    return (await _services(request)).library
 
 
-async def _library(request: Request) -> Library:
-    return _services(request).library
-
-
-async def _folder(request: Request) -> Indexer | None:
-    return request.app.state.folder
+async def _folder(request: Request) -> FolderIndexer | None:
+    return (await _services(request)).folder
 
 
 async def _key(request: Request) -> ApiKey:
-    """With no key set, everybody has all rights."""
+    """If the server has no keys, every caller has all rights."""
     return getattr(request.state, "key", ApiKey(""))
 
 
+async def _name(name: Annotated[str, Path(examples=["holiday"])]) -> str:
+    return check_name(name)
+
+
+async def _id(id: Annotated[str, Path(examples=["2024/lisbon/beach.jpg"])]) -> str:
+    return check_id(id)
+
+
 def room_for(priority: Priority) -> list[params.Depends]:
-    """As a route's `dependencies`, this refuses an overload before the upload is read."""
+    """Return a route's `dependencies` that refuse a request while the queue is full, before its upload."""
 
     async def check(request: Request) -> None:
-        _services(request).inference.check_room(priority)
+        (await _library(request)).inference.check_room(priority)
 
     return [Depends(check)]
 
 
 CallersKey = Annotated[ApiKey, Depends(_key)]
-ServedFolder = Annotated[Indexer | None, Depends(_folder)]
-ReadyInference = Annotated[Inference, Depends(_inference)]
-ReadyLibrary = Annotated[Library, Depends(_library)]
+ServedFolder = Annotated[FolderIndexer | None, Depends(_folder)]
+ReadyLibrary = Annotated[LocalLibrary, Depends(_library)]
 Uploaded = Annotated[Upload, Depends(read_upload)]
+Name = Annotated[str, Depends(_name)]
+PhotoId = Annotated[str, Depends(_id)]

@@ -1,81 +1,86 @@
-"""The one place where an exception becomes an HTTP reply."""
+"""This is the one place where an exception becomes an HTTP reply."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from http import HTTPStatus
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
+from pydantic import BaseModel, Field, ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from scenewise import errors
-from scenewise.api.schemas import ErrorDetail, ErrorReply
-from scenewise_models.errors import InputError
+from scenewise.errors import InvalidRequest, ServiceError
 
-_RETRY = {"Retry-After": "1"}
-_REPLIES: dict[type[Exception], tuple[int, str, dict[str, str]]] = {
-    errors.InvalidRequest: (400, "invalid_request", {}),
-    errors.Unauthorized: (401, "invalid_api_key", {"WWW-Authenticate": "Bearer"}),
-    errors.Forbidden: (403, "forbidden", {}),
-    errors.NotFound: (404, "not_found", {}),
-    errors.ModelMismatch: (409, "model_mismatch", {}),
-    errors.Conflict: (409, "conflict", {}),
-    errors.TooLarge: (413, "too_large", {}),
-    errors.Overloaded: (429, "overloaded", _RETRY),
-    errors.Unavailable: (503, "unavailable", _RETRY),
-    errors.DiskFull: (507, "disk_full", {}),
-}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "1"}}
+
+
+class ErrorDetail(BaseModel):
+    message: str = Field(examples=["There is no collection named 'holiday'. Adding a photo creates it."])
+    type: str = Field(examples=["invalid_request_error"])
+    param: str | None = Field(examples=["name"])
+    code: str = Field(examples=["not_found"])
+
+
+class ErrorReply(BaseModel):
+    error: ErrorDetail
 
 
 def handle_errors(app: FastAPI) -> None:
     async def handle(_: Request, error: Exception) -> JSONResponse:
         response = error_response(error)
         if response.status_code != 500:
-            # A traceback's frames hold the upload, in a cycle that the collector may be slow to find.
-            error.__traceback__ = error.__cause__ = error.__context__ = None
+            release_traceback(error)
         return response
 
-    for kind in (*_REPLIES, InputError, RequestValidationError, HTTPException, ClientDisconnect, Exception):
+    for kind in (ServiceError, RequestValidationError, HTTPException, ClientDisconnect, Exception):
         app.add_exception_handler(kind, handle)
 
 
+def release_traceback(error: Exception) -> None:
+    """A traceback's frames hold the upload, in a cycle that the garbage collector may be slow to find."""
+    error.__traceback__ = error.__cause__ = error.__context__ = None
+
+
+@contextmanager
+def validating() -> Iterator[None]:
+    """Report the faults of a body that a route validates itself, as FastAPI reports those of any other."""
+    try:
+        yield
+    except ValidationError as error:
+        faults = [{**fault, "loc": ("body", *fault["loc"])} for fault in error.errors(include_input=False)]
+        raise RequestValidationError(faults) from error
+
+
 def error_response(error: Exception) -> JSONResponse:
+    status, detail = describe_error(error)
+    headers = _HEADERS.get(status) or (error.headers if isinstance(error, HTTPException) else None)
+    return JSONResponse(ErrorReply(error=detail).model_dump(), status, headers)
+
+
+def describe_error(error: Exception) -> tuple[int, ErrorDetail]:
     match error:
-        case errors.ServiceError() if type(error) in _REPLIES:
-            status, code, headers = _REPLIES[type(error)]
-            return _reply(status, code, str(error), error.param, headers)
-        case InputError():
-            return _reply(400, "invalid_request", str(error), "image")
-        case RequestValidationError():
-            return error_response(_first_fault(error))
-        case HTTPException(__cause__=errors.ServiceError() as cause):
-            return error_response(cause)  # FastAPI wraps whatever is raised while it reads a JSON body.
-        case HTTPException():
-            code = HTTPStatus(error.status_code).name.lower()
+        case ServiceError():
+            status, code, message, param = error.status, error.code, str(error), error.param
+        case HTTPException(__cause__=ServiceError() as cause):
+            return describe_error(cause)  # FastAPI wraps whatever is raised while it reads a JSON body.
+        case HTTPException(status_code=status):
+            code, param = HTTPStatus(status).name.lower(), None
             message = f"{error.detail}. The routes are listed at /docs."
-            return _reply(error.status_code, code, message, None, dict(error.headers or {}))
+        case RequestValidationError():
+            return describe_error(_first_fault(error))
         case ClientDisconnect():
-            return _reply(400, "invalid_request", "The request was cut short.")
+            return describe_error(InvalidRequest("The request was cut short."))
         case _:
-            return _reply(500, "internal_error", "The server failed on this request. Its log has the cause.")
+            return describe_error(ServiceError("The server failed on this request. Its log has the cause."))
+    kind = "server" if status >= 500 else "rate_limit" if status == 429 else "invalid_request"
+    return status, ErrorDetail(message=message, type=f"{kind}_error", param=param, code=code)
 
 
-def _first_fault(error: RequestValidationError) -> errors.InvalidRequest:
-    """The input is left out: it may be large."""
+def _first_fault(error: RequestValidationError) -> InvalidRequest:
+    """The message does not quote the input, which may be large."""
     fault = error.errors()[0]
-    names = [part for part in fault["loc"][1:] if isinstance(part, str)]
-    if not names:
-        return errors.InvalidRequest(
-            "The body must be a JSON object, sent as Content-Type: application/json."
-        )
-    return errors.InvalidRequest(f"{names[0]}: {fault['msg'].removeprefix('Value error, ')}.", names[0])
-
-
-def _reply(
-    status: int, code: str, message: str, param: str | None = None, headers: dict[str, str] | None = None
-) -> JSONResponse:
-    kind = (
-        "server_error" if status >= 500 else "rate_limit_error" if status == 429 else "invalid_request_error"
-    )
-    body = ErrorReply(error=ErrorDetail(message=message, type=kind, param=param, code=code))
-    return JSONResponse(body.model_dump(), status, headers)
+    if not (names := [part for part in fault["loc"][1:] if isinstance(part, str)]):
+        return InvalidRequest("The body must be a JSON object, sent as Content-Type: application/json.")
+    return InvalidRequest(f"{names[0]}: {fault['msg'].removeprefix('Value error, ')}.", names[0])

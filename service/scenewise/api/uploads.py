@@ -1,22 +1,19 @@
-"""Reading pictures, their ids and their metadata from a multipart form or a raw body.
+"""A picture is read from a multipart form, a raw body or a data URI.
 
 Starlette's form parser decodes a part that has no filename as text, which corrupts a picture.
 """
 
+import base64
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
 from fastapi import Request
-from pydantic_core import from_json
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import Field, File, FormParser, parse_options_header
 
-from scenewise.checks import check_id, check_metadata
 from scenewise.errors import InvalidRequest
-from scenewise.library import Addition
 
-MAX_METADATA_BYTES = 65536
 MAX_BATCH = 256
 BINARY = {"type": "string", "format": "binary"}
 _MAX_PARTS = 3 * MAX_BATCH + 16
@@ -30,18 +27,18 @@ Parts = dict[str, list[bytes]]
 class Upload:
     image: bytes
     fields: dict[str, bytes]
-    """Every other part, and the query string."""
+    """These are the form's other parts and the query string's parameters."""
 
 
 def request_body(**extra_fields: dict[str, Any]) -> dict[str, Any]:
-    """The OpenAPI description of what `read_parts` accepts."""
+    """Return the OpenAPI description of what `read_parts` accepts."""
     form = {"type": "object", "required": ["image"], "properties": {"image": BINARY, **extra_fields}}
     content = {"multipart/form-data": {"schema": form}, "image/*": {"schema": BINARY}}
     return {"requestBody": {"required": True, "content": content}}
 
 
 async def read_parts(request: Request) -> Parts:
-    """Holds at least one `image`. The query string counts too: beside a raw body, it is the only place."""
+    """Return the parts, with at least one `image`. Query parameters count as parts, for a raw body's sake."""
     asked = request.query_params
     parts = {name: [value.encode() for value in asked.getlist(name)] for name in asked if name != "image"}
     content_type = request.headers.get("content-type", "")
@@ -85,26 +82,14 @@ def split_batch(parts: Parts) -> list[Upload]:
     ]
 
 
-def to_addition(upload: Upload) -> Addition:
-    photo_id, metadata = upload.fields.get("id"), upload.fields.get("metadata")
-    return Addition(
-        upload.image,
-        None if photo_id is None else check_id(photo_id.decode(errors="surrogateescape")),
-        parse_metadata(metadata) if metadata else None,
-    )
-
-
-def parse_metadata(raw: bytes) -> dict[str, Any]:
-    if len(raw) > MAX_METADATA_BYTES:
-        raise InvalidRequest(f"The metadata is longer than {MAX_METADATA_BYTES} bytes.", "metadata")
+def decode_data_uri(uri: str, param: str) -> bytes:
+    header, _, payload = uri.partition(",")
+    if not header.lower().endswith(";base64"):
+        raise InvalidRequest(f"{param}: a picture must be sent as data:image/...;base64,...", param)
     try:
-        metadata = from_json(raw)
+        return base64.b64decode(payload)
     except ValueError as error:
-        raise InvalidRequest(f"The metadata is not valid JSON: {error}.", "metadata") from error
-    if not isinstance(metadata, dict):
-        raise InvalidRequest('The metadata must be a JSON object, such as {"album": "Lisbon"}.', "metadata")
-    check_metadata(metadata)
-    return metadata
+        raise InvalidRequest(f"{param}: the data URI is not valid base64.", param) from error
 
 
 async def _read_form(request: Request, content_type: str) -> Parts:
@@ -141,7 +126,7 @@ async def _read_form(request: Request, content_type: str) -> Parts:
     except FormParserError as error:
         raise InvalidRequest(f"The multipart body is malformed: {error}") from error
     finally:
-        parser.parser = None  # Breaks a reference cycle that would keep the upload after the request.
+        parser.parser = None  # This breaks a reference cycle that would keep the upload in memory.
     if not ended:
         raise InvalidRequest("The multipart body lacks its closing boundary.")
     return parts

@@ -1,1 +1,1 @@
-"""Collections in SQLite or PostgreSQL, and the in-memory index that is derived from them."""
+"""The storage of collections. `sql` holds the data, and `search` holds indexes that are derived from it."""

@@ -46,3 +46,5 @@ export const preview = (collection, id, signal) =>
   blob(ofPhoto(collection, "previews", id), { signal, priority: "low" });
 
 export const original = (collection, id, signal) => blob(ofPhoto(collection, "originals", id), { signal });
+
+export const altText = (collection, format) => blob(within(collection, "alt-text"), { params: { format } });

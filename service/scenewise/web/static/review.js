@@ -4,7 +4,7 @@ import { button, byId, el, fill } from "./dom.js";
 import { captionEditor } from "./editor.js";
 import { exportCaptions } from "./export.js";
 import { listing } from "./feed.js";
-import { counted, fileName, percent } from "./format.js";
+import { fileName } from "./format.js";
 import { chosenCollection, library, noPhotos } from "./library.js";
 import { loading, notice, showFailure, toast } from "./notices.js";
 import { thumbnail } from "./previews.js";
@@ -80,10 +80,10 @@ export function startReview() {
       if (exporting) return;
       exporting = true;
       try {
-        const progress = (share) => toast(`Exporting… ${percent(share)}`);
-        toast(
-          `Exported ${counted(await exportCaptions(chosenCollection().name, control.value, progress), "caption")}.`,
-        );
+        const { name } = chosenCollection();
+        toast("Exporting…");
+        await exportCaptions(name, control.value);
+        toast(`Exported the alt text of ${name}.`);
       } catch (error) {
         toast(`Nothing was exported. ${error.message}`);
       }

@@ -1,0 +1,113 @@
+"""Routes that search a collection."""
+
+from typing import Any
+
+from fastapi import APIRouter, Request
+from pydantic import BaseModel, Field
+
+from scenewise.api.dependencies import Name, ReadyLibrary
+from scenewise.api.errors import validating
+from scenewise.api.uploads import decode_data_uri, read_upload, request_body
+from scenewise.domain.checks import MAX_PAGE_SIZE, check_id, check_text
+from scenewise.domain.filters import FILTER_EXAMPLE, parse_filter, read_filter
+from scenewise.domain.queries import Hit, SearchOptions, StoredPhoto, Term
+from scenewise.errors import InvalidRequest
+
+NOT_WEIGHT = -0.5
+router = APIRouter(prefix="/collections", tags=["search"])
+
+
+class _Paged(BaseModel):
+    limit: int = Field(10, ge=1, le=MAX_PAGE_SIZE)
+    offset: int = Field(0, ge=0, le=10_000)
+    min_score: float | None = Field(None, ge=-1, le=1, description="This replaces the model's floor.")
+
+
+class SearchQuery(_Paged):
+    q: str | None = Field(None, examples=["a dog on a beach"])
+    like: str | None = Field(None, description="The id of a photo. That photo is left out of the results.")
+    unlike: str | None = Field(None, alias="not", description="What the photos should not show.")
+    filter: str | None = Field(None, description="A JSON object.", examples=[FILTER_EXAMPLE])
+
+    def parse(self, *pictures: bytes) -> tuple[list[Term], SearchOptions]:
+        terms = [Term(picture) for picture in pictures]
+        if self.q is not None:
+            terms.append(Term(check_text(self.q, "q")))
+        if self.like is not None:
+            terms.append(Term(StoredPhoto(check_id(self.like, "like"))))
+        if not terms:
+            raise InvalidRequest("q: a text is required, unless `like` names a photo.", "q")
+        if self.unlike is not None:
+            terms.append(Term(check_text(self.unlike, "not"), NOT_WEIGHT))
+        return terms, SearchOptions(self.limit, self.offset, read_filter(self.filter), self.min_score)
+
+
+class SearchTerm(BaseModel, extra="forbid"):
+    """A term has exactly one of `text`, `id` and `image`."""
+
+    text: str | None = Field(None, examples=["a dog on a beach"])
+    id: str | None = Field(None, description="The id of a photo in the collection.")
+    image: str | None = Field(None, description="A `data:image/...;base64,` URI.")
+    weight: float = Field(1, ge=-100, le=100, description="A negative weight steers the search away.")
+
+    def parse(self, param: str) -> Term:
+        match self.text, self.id, self.image:
+            case str(text), None, None:
+                return Term(check_text(text, "terms"), self.weight)
+            case None, str(photo_id), None:
+                return Term(StoredPhoto(check_id(photo_id, param)), self.weight)
+            case None, None, str(uri):
+                return Term(decode_data_uri(uri, param), self.weight)
+        raise InvalidRequest(f"{param}: give exactly one of text, id and image.", param)
+
+
+class SearchBody(_Paged, extra="forbid"):
+    terms: list[SearchTerm] = Field(min_length=1, max_length=16)
+    filter: dict[str, Any] | None = Field(None, examples=[{"objects": "dog"}])
+
+    def parse(self) -> tuple[list[Term], SearchOptions]:
+        terms = [term.parse(f"terms[{index}]") for index, term in enumerate(self.terms)]
+        return terms, SearchOptions(self.limit, self.offset, parse_filter(self.filter), self.min_score)
+
+
+class SearchReply(BaseModel):
+    results: list[Hit]
+
+
+def _documented_parameters() -> list[dict[str, Any]]:
+    """The route reads its parameters itself, because FastAPI would inspect their types at every request."""
+    return [
+        {"name": name, "in": "query", "schema": field, "description": field.get("description", "")}
+        for name, field in SearchQuery.model_json_schema()["properties"].items()
+    ]
+
+
+def _documented_body() -> dict[str, Any]:
+    """The route takes JSON or a picture, and FastAPI can describe only one kind of body for a route."""
+    described = request_body(**SearchQuery.model_json_schema()["properties"])
+    as_json = SearchBody.model_json_schema()
+    as_json["properties"]["terms"]["items"] = as_json.pop("$defs")["SearchTerm"]
+    example = {"terms": [{"text": "a beach"}, {"text": "people", "weight": -0.5}]}
+    body = described["requestBody"]
+    body["content"] = {"application/json": {"schema": as_json, "example": example}, **body["content"]}
+    return described
+
+
+@router.get("/{name}/search", openapi_extra={"parameters": _documented_parameters()})
+async def search(library: ReadyLibrary, name: Name, request: Request) -> SearchReply:
+    """Finds the photos that best match a text or a stored photo. A plain text's weak matches are dropped."""
+    with validating():
+        terms, options = SearchQuery.model_validate(dict(request.query_params)).parse()
+    return SearchReply(results=await library.search(name, terms, options))
+
+
+@router.post("/{name}/search", openapi_extra=_documented_body())
+async def search_by_terms(library: ReadyLibrary, name: Name, request: Request) -> SearchReply:
+    """Searches by weighted terms in JSON, or by an uploaded picture with any of GET's parameters."""
+    with validating():
+        if request.headers.get("content-type", "").lower().startswith("application/json"):
+            terms, options = SearchBody.model_validate_json(await request.body()).parse()
+        else:
+            upload = await read_upload(request)
+            terms, options = SearchQuery.model_validate(upload.fields).parse(upload.image)
+    return SearchReply(results=await library.search(name, terms, options))

@@ -1,0 +1,74 @@
+"""Routes that report on the server itself."""
+
+from typing import Literal
+
+from fastapi import APIRouter, Request, Response
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from pydantic import BaseModel, Field
+
+from scenewise.api.dependencies import CallersKey, ReadyLibrary, ServedFolder
+from scenewise.pipeline.batching import QueueCounts
+
+router, unversioned_router = APIRouter(tags=["health"]), APIRouter(tags=["health"])
+
+
+class Health(BaseModel):
+    status: Literal["ok"] = "ok"
+
+
+class FolderProgress(BaseModel):
+    collection: str
+    indexed: int
+    total: int
+
+
+class Status(BaseModel):
+    device: str = Field(examples=["cpu"])
+    precision: str = Field(examples=["int8"])
+    search_id: str
+    caption_id: str
+    search_floor: float
+    dimensions: int = Field(examples=[768])
+    pictures_at_once: int = Field(description="Send this many at a time to keep it busy.", examples=[4])
+    folder: FolderProgress | None = Field(description="The progress of `scenewise serve FOLDER`.")
+    queues: dict[str, QueueCounts]
+    cache_hits: int
+    cache_misses: int
+
+
+@unversioned_router.get("/healthz")
+async def alive() -> Health:
+    return Health()
+
+
+@unversioned_router.get("/readyz")
+async def ready(_: ReadyLibrary) -> Health:
+    """Answers 200 once the models are warm, and 503 before."""
+    return Health()
+
+
+@unversioned_router.get("/metrics", include_in_schema=False)
+async def metrics(request: Request) -> Response:
+    return Response(generate_latest(request.app.state.registry), media_type=CONTENT_TYPE_LATEST)
+
+
+@router.get("/status")
+async def status(library: ReadyLibrary, folder: ServedFolder, key: CallersKey) -> Status:
+    """Returns the models and the device in use, and counts since the server started."""
+    inference, engine, progress = library.inference, library.inference.engine, None
+    if folder and key.covers(folder.collection):
+        total = len(folder.files)
+        progress = FolderProgress(collection=folder.collection, indexed=total - folder.pending, total=total)
+    return Status(
+        device=engine.device,
+        precision=engine.precision,
+        search_id=engine.search_id,
+        caption_id=engine.caption_id,
+        search_floor=engine.search_floor,
+        dimensions=engine.dimensions,
+        pictures_at_once=inference.max_in_flight,
+        folder=progress,
+        queues=inference.queue_counts(),
+        cache_hits=inference.cache_hits,
+        cache_misses=inference.cache_misses,
+    )

@@ -1,0 +1,97 @@
+"""`scenewise serve` refuses unsafe settings, listens at once, and then loads the models."""
+
+import asyncio
+import ipaddress
+import logging
+import signal
+import socket
+import threading
+from collections.abc import AsyncIterator
+from concurrent.futures import Future
+from contextlib import asynccontextmanager, closing
+from pathlib import Path
+from typing import Any
+
+import uvicorn
+from fastapi import FastAPI
+
+from scenewise.api.app import create_app
+from scenewise.api.dependencies import Services
+from scenewise.errors import StartupError
+from scenewise.library.folder.indexer import FolderIndexer
+from scenewise.library.local import LocalLibrary
+from scenewise.logs import start_logging
+from scenewise.settings import ServerSettings
+from scenewise.storage.sql.database import Database
+from scenewise.storage.store import Store
+from scenewise.web.pages import add_pages
+
+logger = logging.getLogger(__name__)
+
+
+def serve(settings: ServerSettings, folder: Path | None, collection: str) -> None:
+    """Serve until a signal comes, indexing any `folder`. If the models do not load, raise their error."""
+    start_logging(settings.log_format)
+    with _listen(settings) as listener, closing(Database.of(settings, exclusive=True)) as database:
+        host, port = listener.getsockname()[:2]
+        url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+        store, services = Store(database), Future[Services]()
+
+        def load() -> None:
+            try:
+                library = LocalLibrary(settings, store)
+                engine = library.inference.engine
+                engine.use_all_cores_when_alone()
+                indexer = FolderIndexer(library, folder, collection, settings.max_body_mb) if folder else None
+                services.set_result(Services(library, indexer))
+                logger.info("Ready at %s, on %s in %s", url, engine.device, engine.precision)
+            except Exception as error:
+                services.set_exception(error)
+                server.should_exit = True
+
+        async def watch() -> None:
+            while not services.done():  # If this awaited the future, a shutdown would cancel it mid-load.
+                await asyncio.sleep(0.1)
+            if not services.exception() and (indexer := services.result().folder):
+                await indexer.watch()
+
+        @asynccontextmanager
+        async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+            place = "the given database" if settings.database_url else settings.data_dir
+            logger.info("Listening at %s, with collections in %s. Loading the models.", url, place)
+            for task in (load, store.load_indexes):
+                threading.Thread(target=task).start()
+            watching = asyncio.create_task(watch())
+            yield
+            watching.cancel()
+            # Every request is finished. After this, uvicorn ends the process by the signal it was sent.
+            database.close()
+
+        app = create_app(settings, services, lifespan)
+        add_pages(app)
+        # An access log would hold every query. The long keep-alive lets clients close first.
+        timeouts: dict[str, Any] = {"timeout_keep_alive": 75, "timeout_graceful_shutdown": 30}
+        server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, ws="none", **timeouts))
+        # Ctrl-C then ends the process as SIGTERM does, with no wait for a download that is under way.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        server.run([listener])
+        if services.done():
+            services.result()
+
+
+def _listen(settings: ServerSettings) -> socket.socket:
+    try:
+        family, kind, protocol, _, address = socket.getaddrinfo(
+            settings.host, settings.port, type=socket.SOCK_STREAM
+        )[0]
+        if not (settings.api_keys or settings.allow_no_key or ipaddress.ip_address(address[0]).is_loopback):
+            raise StartupError(
+                f"Listening on {settings.host} with no key would open every photo to the network. "
+                "Set SCENEWISE_API_KEYS, or pass --allow-no-key."
+            )
+        # asyncio turns Nagle's delay off only on sockets that name their protocol.
+        return socket.socket(family, kind, protocol, socket.create_server(address, family=family).detach())
+    except OSError as error:
+        raise StartupError(
+            f"Cannot listen on {settings.host}:{settings.port}: {error.strerror}. Change --host or --port."
+        ) from error

@@ -1,0 +1,144 @@
+"""A JSON filter is checked and parsed into a tree of conditions, which each kind of store translates."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic_core import from_json
+
+from scenewise.errors import InvalidRequest
+
+MAX_DEPTH, MAX_CLAUSES, MAX_VALUES = 8, 64, 1000
+FILTER_EXAMPLE = '{"metadata.album": "Lisbon", "objects": "dog"}'
+_FIELDS = ("objects", "taken", "caption_edited")
+_BOUNDS = ("gt", "gte", "lt", "lte")
+
+Scalar = str | int | float | bool | None
+
+
+@dataclass(frozen=True)
+class OneOf:
+    field: str
+    values: tuple[Scalar, ...]
+
+
+@dataclass(frozen=True)
+class Range:
+    """One value of the field lies within all the bounds, and has their type."""
+
+    field: str
+    bounds: dict[str, Scalar]
+    """The keys are among gt, gte, lt and lte."""
+
+
+@dataclass(frozen=True)
+class Exists:
+    field: str
+
+
+@dataclass(frozen=True)
+class Not:
+    part: "Condition"
+
+
+@dataclass(frozen=True)
+class And:
+    parts: "list[Condition]"
+
+
+@dataclass(frozen=True)
+class Or:
+    parts: "list[Condition]"
+
+
+Condition = OneOf | Range | Exists | Not | And | Or
+
+
+@dataclass(frozen=True, eq=False)
+class Filter:
+    condition: Condition
+    source: object
+    """The JSON that the condition was parsed from, which a client passes on to its server."""
+
+
+def parse_filter(given: object) -> Filter | None:
+    """Return None if `given` sets no condition."""
+    if given is None or given == {}:
+        return None
+    try:
+        return Filter(_Parser().all_of(given, depth=1), given)
+    except ValueError as error:
+        raise InvalidRequest(f"filter: {error}.", "filter") from error
+
+
+def read_filter(text: str | None) -> Filter | None:
+    try:
+        return parse_filter(from_json((text or "null").encode()))
+    except ValueError as error:
+        raise InvalidRequest(f"filter: it is not valid JSON: {error}.", "filter") from error
+
+
+class _Parser:
+    def __init__(self) -> None:
+        self._clauses = self._values = 0
+
+    def all_of(self, given: object, depth: int) -> Condition:
+        if not isinstance(given, dict) or not given:
+            raise ValueError('expected an object of conditions, such as {"metadata.album": "Lisbon"}')
+        if depth > MAX_DEPTH:
+            raise ValueError(f"it is nested more than {MAX_DEPTH} deep")
+        return _all([self._clause(name, value, depth) for name, value in given.items()])
+
+    def _clause(self, name: str, value: object, depth: int) -> Condition:
+        self._clauses += 1
+        if self._clauses > MAX_CLAUSES:
+            raise ValueError(f"it has more than {MAX_CLAUSES} clauses")
+        if name == "not":
+            return Not(self.all_of(value, depth + 1))
+        if name in ("and", "or"):
+            if not isinstance(value, list) or not value:
+                raise ValueError(f"'{name}' takes a list of filters")
+            return (And if name == "and" else Or)([self.all_of(part, depth + 1) for part in value])
+        if name not in _FIELDS and not name.startswith("metadata."):
+            raise ValueError(f"{name[:40]!r} is none of metadata.KEY, {', '.join(_FIELDS)}, and, or, not")
+        tests = value if isinstance(value, dict) else {"eq": value}
+        if not tests:
+            raise ValueError(f"{name[:40]!r} has no operator")
+        parts = [self._test(name, kind, operand) for kind, operand in tests.items() if kind not in _BOUNDS]
+        if bounds := {kind: operand for kind, operand in tests.items() if kind in _BOUNDS}:
+            parts.append(_range(name, bounds))
+        return _all(parts)
+
+    def _test(self, field: str, kind: str, operand: object) -> Condition:
+        match kind, operand:
+            case "eq", _:
+                return self._test(field, "in", [operand])
+            case "ne", _:
+                return Not(self._test(field, "in", [operand]))
+            case "in", list(values):
+                self._values += len(values)
+                if self._values > MAX_VALUES:
+                    raise ValueError(f"it has more than {MAX_VALUES} values")
+                return OneOf(field, tuple(map(_scalar, values)))
+            case "exists", bool(wanted):
+                return Exists(field) if wanted else Not(Exists(field))
+            case "in" | "exists", _:
+                raise ValueError("'in' takes a list, and 'exists' takes true or false")
+        raise ValueError(f"{kind[:40]!r} is none of the operators eq, ne, in, gt, gte, lt, lte and exists")
+
+
+def _all(parts: list[Condition]) -> Condition:
+    return parts[0] if len(parts) == 1 else And(parts)
+
+
+def _range(field: str, bounds: dict[str, Any]) -> Range:
+    types = {type(bound) for bound in bounds.values()}
+    if not (types <= {int, float} or types == {str}):
+        raise ValueError("the bounds of a range are all numbers or all strings")
+    return Range(field, {kind: _scalar(bound) for kind, bound in bounds.items()})
+
+
+def _scalar(value: object) -> Scalar:
+    if not isinstance(value, Scalar) or (isinstance(value, float) and not math.isfinite(value)):
+        raise ValueError('a value is a string, a number, true, false or null; for several, use {"in": [...]}')
+    return value

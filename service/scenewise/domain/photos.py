@@ -1,0 +1,119 @@
+"""Photos, the changes that can be made to them, and the collections that hold them.
+
+The HTTP API replies with these types, so a field that is added here also appears in replies and in /docs.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from pydantic import computed_field, with_config
+
+from scenewise.domain.queries import Floats
+from scenewise_models.results import DetectedObject, Relation, Scene
+
+
+@with_config(use_attribute_docstrings=True)
+@dataclass(frozen=True)
+class Description:
+    """What the models say about a picture. `confidence` always refers to the model's caption."""
+
+    caption: str
+    confidence: float
+    objects: tuple[DetectedObject, ...]
+    relations: tuple[Relation, ...]
+
+    @staticmethod
+    def of(scene: Scene) -> "Description":
+        best = scene.captions[0]
+        return Description(best.text, best.confidence, scene.objects, scene.relations)
+
+
+@dataclass(frozen=True)
+class Photo(Description):
+    """A stored photo. `content_hash` is the SHA-256 of its file, and `caption_id` names its caption model."""
+
+    id: str
+    content_hash: str
+    width: int
+    height: int
+    caption_id: str
+    metadata: dict[str, Any]
+    model_caption: str | None = None
+    """The model's caption is kept here while `caption` holds one that a person wrote."""
+    taken: str | None = None
+    """The date taken, in ISO 8601 with no time zone."""
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def caption_edited(self) -> bool:
+        return self.model_caption is not None
+
+    def with_caption(self, edited: str | None) -> "Photo":
+        """Return the photo with a person's caption, or with the model's again if `edited` is None."""
+        original = self.caption if self.model_caption is None else self.model_caption
+        if edited is None:
+            return replace(self, caption=original, model_caption=None)
+        return replace(self, caption=edited, model_caption=original)
+
+    def with_edit_of(self, earlier: "Photo") -> "Photo":
+        """Carry over the caption that a person wrote for `earlier`, unless this photo has its own."""
+        inherits = earlier.caption_edited and not self.caption_edited
+        return self.with_caption(earlier.caption) if inherits else self
+
+
+@dataclass(frozen=True)
+class Addition:
+    """A picture file to add. With no id it gets its hash, and with no metadata it keeps what is stored."""
+
+    image: bytes
+    id: str | None = None
+    metadata: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class AddedPhoto(Photo):
+    unchanged: bool = False
+    """The same file was there already, so no model ran."""
+
+
+@dataclass(frozen=True)
+class NewPhoto:
+    """An analysed photo, ready for the store."""
+
+    photo: Photo
+    vector: Floats
+    preview: bytes
+    keep_metadata: bool = False
+    """If this is set and the photo replaces another, the other's metadata is kept."""
+
+
+@dataclass(frozen=True)
+class Edit:
+    """A change to a stored photo. A field that is None is left as it is."""
+
+    id: str | None = None
+    metadata: dict[str, Any] | None = None
+    caption: str | None = None
+    restore_caption: bool = False
+
+    def applied_to(self, photo: Photo) -> Photo:
+        if self.caption is not None or self.restore_caption:
+            photo = photo.with_caption(self.caption)
+        metadata = photo.metadata if self.metadata is None else self.metadata
+        return replace(photo, id=self.id or photo.id, metadata=metadata)
+
+
+@dataclass(frozen=True)
+class Page:
+    """`next_cursor` is null on the last page, and `count` covers the matching photos of all pages."""
+
+    images: list[Photo]
+    next_cursor: str | None
+    count: int
+
+
+@dataclass(frozen=True)
+class Collection:
+    name: str
+    search_id: str
+    count: int

@@ -1,0 +1,62 @@
+"""What a search asks for, and what it finds."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scenewise.domain.filters import Filter
+
+Floats = NDArray[np.float32]
+Order = Literal["newest", "id", "confidence"]
+
+
+@dataclass(frozen=True)
+class StoredPhoto:
+    id: str
+
+
+@dataclass(frozen=True)
+class Term:
+    """One part of a search. Its subject is a text, a picture file or a photo of the collection."""
+
+    subject: str | bytes | StoredPhoto
+    weight: float = 1
+
+
+@dataclass(frozen=True)
+class SearchOptions:
+    limit: int = 10
+    offset: int = 0
+    filter: Filter | None = None
+    min_score: float | None = None
+
+
+@dataclass(frozen=True)
+class Query:
+    """A search whose terms have been embedded."""
+
+    vector: Floats
+    options: SearchOptions = SearchOptions()
+    text: str = ""
+    """Photos that hold all the words of this text are found too."""
+    floor: float | None = None
+    """Photos that score less than this are left out, unless they hold the words."""
+    excluded_ids: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Hit:
+    """`score` is a cosine. `exact` says that the id, metadata or edited caption holds the query's words."""
+
+    id: str
+    score: float
+    exact: bool
+    caption: str
+    caption_edited: bool
+    confidence: float
+    width: int
+    height: int
+    taken: str | None
+    metadata: dict[str, Any]

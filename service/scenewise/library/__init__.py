@@ -1,0 +1,1 @@
+"""What users can do with their collections, whichever interface they come through."""

@@ -1,0 +1,1 @@
+"""Indexing of the pictures under a folder."""

@@ -1,0 +1,53 @@
+"""The interface through which commands and folder indexing use a library, in this process or on a server."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import suppress
+from typing import Protocol, TypeVar, TypeVarTuple
+
+from scenewise.domain.checks import MAX_PAGE_SIZE
+from scenewise.domain.photos import AddedPhoto, Addition, Description, Edit, Page, Photo
+from scenewise.domain.queries import Hit, Order, SearchOptions, Term
+from scenewise.errors import Overloaded, Unavailable
+from scenewise_models.results import CaptionOptions
+
+Arguments = TypeVarTuple("Arguments")
+Result = TypeVar("Result")
+
+
+class Library(Protocol):
+    """A method raises InvalidRequest if its input is at fault, and another ServiceError if work must stop."""
+
+    async def pictures_at_once(self) -> int:
+        """Return how many pictures to send at a time to keep the models busy."""
+
+    async def describe(self, image: bytes, options: CaptionOptions) -> Description: ...
+
+    async def add(self, collection: str, addition: Addition) -> AddedPhoto: ...
+
+    async def get(self, collection: str, photo_id: str) -> Photo: ...
+
+    async def edit(self, collection: str, photo_id: str, edit: Edit) -> Photo: ...
+
+    async def delete(self, collection: str, photo_id: str) -> Photo: ...
+
+    async def page(self, collection: str, order: Order, limit: int, cursor: str | None) -> Page: ...
+
+    async def search(self, collection: str, terms: Sequence[Term], options: SearchOptions) -> list[Hit]: ...
+
+
+async def retrying(call: Callable[[*Arguments], Awaitable[Result]], *arguments: *Arguments) -> Result:
+    """Call a library, and wait out a full queue or a restart for up to two minutes."""
+    for _ in range(120):
+        with suppress(Overloaded, Unavailable):
+            return await call(*arguments)
+        await asyncio.sleep(1)
+    return await call(*arguments)
+
+
+async def pages(library: Library, collection: str) -> AsyncIterator[Page]:
+    """Yield all of a collection's photos, in order of id."""
+    cursor: str | None = ""
+    while cursor is not None:
+        yield (page := await retrying(library.page, collection, "id", MAX_PAGE_SIZE, cursor))
+        cursor = page.next_cursor

@@ -1,0 +1,142 @@
+"""A LocalLibrary joins the models and the store in this process, and keeps both off the event loop."""
+
+import asyncio
+import io
+import logging
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import numpy as np
+
+from scenewise.domain.filters import Filter
+from scenewise.domain.photos import AddedPhoto, Addition, Collection, Description, Edit, NewPhoto, Page, Photo
+from scenewise.domain.queries import Floats, Hit, Order, Query, SearchOptions, StoredPhoto, Term
+from scenewise.errors import InvalidRequest, ServiceError
+from scenewise.pipeline.cache import create_cache
+from scenewise.pipeline.inference import Inference, hash_content
+from scenewise.settings import PipelineSettings
+from scenewise.storage.store import Store
+from scenewise_models.engine import Engine
+from scenewise_models.pictures.decoding import IMAGE_SIDE, Picture
+from scenewise_models.results import CaptionOptions
+
+logger = logging.getLogger(__name__)
+Result = TypeVar("Result")
+
+
+def make_preview(picture: Picture) -> bytes:
+    preview, image = io.BytesIO(), picture.image.copy()
+    image.thumbnail((IMAGE_SIDE, IMAGE_SIDE))  # Some detectors have the picture decoded larger.
+    image.save(preview, "JPEG", quality=85)
+    return preview.getvalue()
+
+
+class LocalLibrary:
+    """This implements `interface.Library`, and has the further methods that only the HTTP API calls."""
+
+    def __init__(self, settings: PipelineSettings, store: Store) -> None:
+        """Load the models, which blocks for seconds, or for minutes if they must be downloaded."""
+        cache = create_cache(settings)  # This comes first, so that a wrong URL is refused before a download.
+        self._engine, self._store = Engine(settings), store
+        self._search_id = self._engine.search_id
+        self.inference = Inference(self._engine, cache, settings)
+        # A collection takes one writer at a time. Writes that wait here hold no thread that a search needs.
+        self._writers = ThreadPoolExecutor(4, "writer")
+
+    async def pictures_at_once(self) -> int:
+        return self.inference.max_in_flight
+
+    async def describe(self, image: bytes, options: CaptionOptions) -> Description:
+        return Description.of(await self.inference.describe(image, options))
+
+    async def add(self, collection: str, addition: Addition) -> AddedPhoto:
+        """Add a photo, and return once it is committed."""
+        content_hash = await hash_content(addition.image)
+        same = collection, self._search_id, addition, content_hash, self._engine.caption_id
+        if kept := await self._write(lambda: self._store.keep_unchanged(*same)):
+            return AddedPhoto(**vars(kept), unchanged=True)
+        picture, scene = await self.inference.analyse(addition.image, content_hash)
+        photo = Photo(
+            **vars(Description.of(scene)),
+            id=addition.id or content_hash,
+            content_hash=content_hash,
+            width=picture.width,
+            height=picture.height,
+            caption_id=self._engine.caption_id,
+            metadata=addition.metadata or {},
+            taken=picture.taken.isoformat() if picture.taken else None,
+        )
+
+        def store() -> Photo:
+            new = NewPhoto(
+                photo, scene.vector, make_preview(picture), keep_metadata=addition.metadata is None
+            )
+            return self._store.put(collection, self._search_id, [new])[0]
+
+        return AddedPhoto(**vars(await self._write(store)))
+
+    async def add_each(self, collection: str, additions: Sequence[Addition]) -> list[AddedPhoto | Exception]:
+        """Add several photos, of which each succeeds or fails alone. Repeats of an id are added in order."""
+        # The wrong model, or no database, fails the whole batch at once.
+        await asyncio.to_thread(self._store.dimensions, collection, self._search_id)
+        in_flight = asyncio.Semaphore(self.inference.max_in_flight)
+        locks: dict[str | bytes, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+        async def add_one(addition: Addition) -> AddedPhoto | Exception:
+            async with locks[addition.id or addition.image], in_flight:
+                try:
+                    return await self.add(collection, addition)
+                except Exception as error:
+                    if not isinstance(error, ServiceError):
+                        logger.exception("A photo of a batch failed")
+                    return error
+
+        return await asyncio.gather(*map(add_one, additions))
+
+    async def search(self, collection: str, terms: Sequence[Term], options: SearchOptions) -> list[Hit]:
+        """Search in the direction of the weighted sum of the terms' vectors."""
+        vector = np.sum([term.weight * await self._embed(collection, term) for term in terms], axis=0)
+        length = np.linalg.norm(vector)
+        if length < 1e-4 * max(abs(term.weight) for term in terms) or not length:
+            raise InvalidRequest("The terms cancel each other out. Change a weight.", "terms")
+        sought = [term.subject for term in terms if term.weight > 0]
+        text = sought[0] if len(sought) == 1 and isinstance(sought[0], str) else ""
+        floor = self._engine.search_floor if text and len(terms) == 1 and options.min_score is None else None
+        examples = tuple(term.subject.id for term in terms if isinstance(term.subject, StoredPhoto))
+        query = Query(vector / length, options, text, floor, excluded_ids=examples)
+        return await asyncio.to_thread(self._store.search, collection, self._search_id, query)
+
+    async def page(
+        self, collection: str, order: Order, limit: int, cursor: str | None, only: Filter | None = None
+    ) -> Page:
+        return await asyncio.to_thread(self._store.page, collection, order, limit, cursor, only)
+
+    async def get(self, collection: str, photo_id: str) -> Photo:
+        return await asyncio.to_thread(self._store.get, collection, photo_id)
+
+    async def preview(self, collection: str, photo_id: str) -> bytes:
+        return await asyncio.to_thread(self._store.preview, collection, photo_id)
+
+    async def edit(self, collection: str, photo_id: str, edit: Edit) -> Photo:
+        return await self._write(lambda: self._store.edit(collection, photo_id, edit))
+
+    async def delete(self, collection: str, photo_id: str) -> Photo:
+        return await self._write(lambda: self._store.delete(collection, photo_id))
+
+    async def collections(self) -> list[Collection]:
+        return await asyncio.to_thread(self._store.collections)
+
+    async def delete_collection(self, collection: str) -> Collection:
+        return await self._write(lambda: self._store.delete_collection(collection))
+
+    async def _write(self, change: Callable[[], Result]) -> Result:
+        return await asyncio.wrap_future(self._writers.submit(change))
+
+    async def _embed(self, collection: str, term: Term) -> Floats:
+        if isinstance(term.subject, str):
+            return await self.inference.embed_text(term.subject)
+        if isinstance(term.subject, bytes):
+            return (await self.inference.describe(term.subject, None)).vector
+        return await asyncio.to_thread(self._store.vector, collection, self._search_id, term.subject.id)

@@ -1,0 +1,93 @@
+"""A RemoteLibrary uses a running server's collections and models, through the HTTP API."""
+
+import base64
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+import httpx
+from pydantic import TypeAdapter
+
+from scenewise import errors
+from scenewise.domain.photos import AddedPhoto, Addition, Description, Edit, Page, Photo
+from scenewise.domain.queries import Hit, Order, SearchOptions, StoredPhoto, Term
+from scenewise_models.results import CaptionOptions
+
+Reply = TypeVar("Reply")
+_ERRORS = {kind.code: kind for kind in errors.ServiceError.__subclasses__()} | {"too_large": errors.TooLarge}
+_adapter: Any = cache(TypeAdapter)
+
+
+class RemoteLibrary:
+    def __init__(self, url: str, api_key: str | None) -> None:
+        headers = {"Authorization": f"Bearer {api_key}"} if api_key else {}
+        try:
+            self._http = httpx.AsyncClient(base_url=url, headers=headers, timeout=300)
+        except httpx.InvalidURL as error:
+            raise errors.StartupError(f"{error}. Give --url as http://HOST:PORT.") from error
+
+    async def aclose(self) -> None:
+        await self._http.aclose()
+
+    async def pictures_at_once(self) -> int:
+        return (await self._call(dict, "GET", "status"))["pictures_at_once"]
+
+    async def describe(self, image: bytes, options: CaptionOptions) -> Description:
+        params = _given(**vars(options))
+        return await self._call(Description, "POST", "scenes", files={"image": image}, params=params)
+
+    async def add(self, collection: str, addition: Addition) -> AddedPhoto:
+        metadata = None if addition.metadata is None else json.dumps(addition.metadata)
+        form = {"files": {"image": addition.image}, "data": _given(id=addition.id, metadata=metadata)}
+        return await self._call(AddedPhoto, "POST", f"collections/{collection}/images", **form)
+
+    async def get(self, collection: str, photo_id: str) -> Photo:
+        return await self._call(Photo, "GET", f"collections/{collection}/images/{photo_id}")
+
+    async def edit(self, collection: str, photo_id: str, edit: Edit) -> Photo:
+        body = {"caption": None} if edit.restore_caption else {}
+        body |= _given(id=edit.id, metadata=edit.metadata, caption=edit.caption)
+        return await self._call(Photo, "PATCH", f"collections/{collection}/images/{photo_id}", json=body)
+
+    async def delete(self, collection: str, photo_id: str) -> Photo:
+        return await self._call(Photo, "DELETE", f"collections/{collection}/images/{photo_id}")
+
+    async def page(self, collection: str, order: Order, limit: int, cursor: str | None) -> Page:
+        params = _given(order=order, limit=limit, cursor=cursor)
+        return await self._call(Page, "GET", f"collections/{collection}/images", params=params)
+
+    async def search(self, collection: str, terms: Sequence[Term], options: SearchOptions) -> list[Hit]:
+        body = vars(options) | {"terms": [_subject(term) | {"weight": term.weight} for term in terms]}
+        body["filter"] = options.filter and options.filter.source
+        reply = await self._call(dict, "POST", f"collections/{collection}/search", json=body)
+        return _adapter(list[Hit]).validate_python(reply["results"])
+
+    async def _call(self, kind: type[Reply], method: str, path: str, **options: Any) -> Reply:
+        url = self._http.base_url
+        try:
+            reply = await self._http.request(method, quote(f"/v1/{path}"), **options)
+        except httpx.TransportError as error:
+            raise errors.ServiceError(f"Cannot reach {url}: {error!r}. Check --url.") from error
+        if reply.status_code == 401:
+            raise errors.Unauthorized("The API key is missing or wrong. Set SCENEWISE_API_KEY.")
+        with suppress(ValueError, KeyError, TypeError):
+            if reply.is_success:
+                return _adapter(kind).validate_python(reply.json())
+            fault = reply.json()["error"]
+            raise _ERRORS.get(fault["code"], errors.ServiceError)(fault["message"], fault["param"])
+        # A proxy may answer in the server's place while the server is busy or restarting.
+        failure = errors.Unavailable if reply.status_code in (429, 503) else errors.ServiceError
+        raise failure(f"{url} answered {reply.status_code}, but not as this scenewise does. Check --url.")
+
+
+def _given(**fields: object) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def _subject(term: Term) -> dict[str, Any]:
+    if isinstance(term.subject, bytes):
+        return {"image": f"data:image/*;base64,{base64.b64encode(term.subject).decode()}"}
+    return {"id": term.subject.id} if isinstance(term.subject, StoredPhoto) else {"text": term.subject}

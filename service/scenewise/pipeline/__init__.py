@@ -1,0 +1,1 @@
+"""The cache and the queues in front of the models."""

@@ -1,0 +1,109 @@
+"""A Batcher is a bounded queue in front of a function that works on batches."""
+
+import os
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from typing import Generic, TypeVar
+
+from scenewise.errors import Overloaded
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Priority(IntEnum):
+    INTERACTIVE = 0
+    BULK = 1
+
+
+@dataclass
+class QueueCounts:
+    waiting: int = 0
+    inputs: int = 0
+    batches: int = 0
+    largest_batch: int = 0
+
+
+class Batcher(Generic[Item, Result]):
+    """A free worker runs whatever is waiting, so a lone item never waits and batches form under load.
+
+    Each priority has its own queue and bound, and a batch holds one priority: bulk work can neither crowd
+    out an interactive item nor slow its batch. `niceness` lowers the workers' CPU priority.
+    """
+
+    def __init__(
+        self,
+        run: Callable[[Sequence[Item]], Sequence[Result]],
+        *,
+        name: str,
+        workers: int,
+        batch_size: int,
+        queue_size: int,
+        niceness: int = 0,
+    ) -> None:
+        self._run, self.name = run, name
+        self._batch_size, self._queue_size = batch_size, queue_size
+        self._queues: list[deque[tuple[Item, Future[Result]]]] = [deque() for _ in Priority]
+        self._changed = threading.Condition()
+        self._counts = QueueCounts()
+        for _ in range(workers):
+            threading.Thread(target=self._work, args=(niceness,), name=name, daemon=True).start()
+
+    def submit(self, item: Item, priority: Priority) -> Future[Result]:
+        """An item whose future is cancelled while it waits is never run."""
+        future: Future[Result] = Future()
+        with self._changed:
+            self.check_room(priority)
+            self._queues[priority].append((item, future))
+            self._changed.notify()
+        return future
+
+    def check_room(self, priority: Priority, reserved: int = 0) -> None:
+        if len(self._queues[priority]) + reserved >= self._queue_size:
+            raise Overloaded(f"The queue for {self.name} is full. Try again in a moment.")
+
+    def counts(self) -> QueueCounts:
+        with self._changed:
+            return replace(self._counts, waiting=sum(map(len, self._queues)))
+
+    def _work(self, niceness: int) -> None:
+        if sys.platform == "linux":  # Elsewhere this would apply to the whole process.
+            with suppress(OSError):
+                os.nice(niceness)
+        while True:
+            self._run_batch(self._take())
+
+    def _take(self) -> list[tuple[Item, Future[Result]]]:
+        batch: list[tuple[Item, Future[Result]]] = []
+        with self._changed:
+            self._changed.wait_for(lambda: any(self._queues))
+            queue = next(filter(None, self._queues))
+            while queue and len(batch) < self._batch_size:
+                item, future = queue.popleft()
+                if future.set_running_or_notify_cancel():
+                    batch.append((item, future))
+            self._counts.inputs += len(batch)
+            self._counts.batches += bool(batch)
+            self._counts.largest_batch = max(self._counts.largest_batch, len(batch))
+        return batch
+
+    def _run_batch(self, batch: list[tuple[Item, Future[Result]]]) -> None:
+        if not batch:
+            return
+        try:
+            outcomes = list(zip(batch, self._run([item for item, _ in batch]), strict=True))
+        except Exception as error:
+            if len(batch) == 1:
+                batch[0][1].set_exception(error)
+            else:  # Each item is run alone, so that only the one at fault fails.
+                for entry in batch:
+                    self._run_batch([entry])
+            return
+        for (_, future), result in outcomes:
+            future.set_result(result)

@@ -1,0 +1,149 @@
+"""A picture or text passes through the cache, then decoding, then a queue in front of its model."""
+
+import asyncio
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import astuple
+from functools import partial
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from scenewise.domain.queries import Floats
+from scenewise.errors import InvalidRequest
+from scenewise.pipeline.batching import Batcher, Priority, QueueCounts
+from scenewise.pipeline.cache import Cache
+from scenewise.settings import PipelineSettings
+from scenewise_models.engine import Engine
+from scenewise_models.errors import InputError
+from scenewise_models.pictures.decoding import Picture, decode
+from scenewise_models.results import USUAL_CAPTION, Caption, CaptionOptions, DetectedObject, Relation, Scene
+
+_PICTURE_NICENESS = 5
+"""A query is short and somebody waits for it, so it gets most of a core that it shares with a picture."""
+_SCENE_JSON = TypeAdapter(tuple[tuple[DetectedObject, ...], tuple[Relation, ...], tuple[Caption, ...]])
+
+
+class Inference:
+    def __init__(self, engine: Engine, cache: Cache, settings: PipelineSettings) -> None:
+        self.engine, self._cache = engine, cache
+        self.cache_hits = self.cache_misses = 0
+        self._decoding: Counter[Priority] = Counter()
+        batch_size = settings.batch_size or engine.batch_size
+        # While two batches run on a GPU, two more are decoded.
+        queue_size = settings.queue_size or max(64, 4 * batch_size)
+        self.max_in_flight = min(queue_size, 2 * engine.workers * batch_size)
+        """Sending this many inputs at a time keeps the models busy without filling a queue."""
+        queue = partial(Batcher, queue_size=queue_size, workers=engine.workers, batch_size=batch_size)
+        picture_queue = partial(queue, niceness=_PICTURE_NICENESS)
+        # Only the decoders hold pictures at full size, so their number bounds the memory.
+        self._decoder = picture_queue(
+            self._decode_batch, name="decoding", workers=engine.decoders, batch_size=1
+        )
+        self._pictures = picture_queue(self._analyse_batch, name="pictures")
+        self._texts: Batcher[str, Floats] = queue(lambda texts: list(engine.embed_texts(texts)), name="texts")
+
+    async def describe(
+        self, data: bytes, caption: CaptionOptions | None, priority: Priority = Priority.INTERACTIVE
+    ) -> Scene:
+        key = self._scene_key(await hash_content(data), caption)
+        if cached := await self._cached_scene(key):
+            return cached
+        return await self._compute_scene(key, await self.decode(data, priority), caption, priority)
+
+    async def analyse(self, data: bytes, content_hash: str) -> tuple[Picture, Scene]:
+        """Analyse a photo for a collection. Its preview needs it decoded, even if its scene is cached."""
+        key = self._scene_key(content_hash, USUAL_CAPTION)
+        picture = await self.decode(data, Priority.BULK)
+        cached = await self._cached_scene(key)
+        return picture, cached or await self._compute_scene(key, picture, USUAL_CAPTION, Priority.BULK)
+
+    async def embed_text(self, text: str, priority: Priority = Priority.INTERACTIVE) -> Floats:
+        key = f"scenewise:text:{self.engine.search_id}:{await hash_content(text.encode())}"
+        if cached := await self._cached(key):
+            return np.frombuffer(cached, "<f4")
+        vector = await asyncio.wrap_future(self._texts.submit(text, priority))
+        await self._cache.put(key, vector.astype("<f4").tobytes())
+        return vector
+
+    async def embed(self, inputs: Sequence[str | bytes]) -> list[Floats]:
+        """Embed texts and picture files. A list of several enters the queues gradually, as bulk work."""
+        priority = Priority.INTERACTIVE if len(inputs) == 1 else Priority.BULK
+        in_flight = asyncio.Semaphore(self.max_in_flight)
+
+        async def embed_one(index: int, item: str | bytes) -> Floats:
+            async with in_flight:
+                if isinstance(item, str):
+                    return await self.embed_text(item, priority)
+                try:
+                    return (await self.describe(item, None, priority)).vector
+                except InvalidRequest as error:
+                    raise InvalidRequest(str(error), f"input[{index}]") from error
+
+        tasks = [asyncio.ensure_future(embed_one(index, item)) for index, item in enumerate(inputs)]
+        try:
+            return await asyncio.gather(*tasks)
+        finally:
+            for task in tasks:
+                task.cancel()
+
+    def queue_counts(self) -> dict[str, QueueCounts]:
+        queues: list[Batcher] = [self._decoder, self._pictures, self._texts]
+        return {queue.name: queue.counts() for queue in queues}
+
+    def check_room(self, priority: Priority) -> None:
+        """A picture that is being decoded has a place reserved, so that none is refused after decoding."""
+        self._pictures.check_room(priority, reserved=self._decoding[priority])
+
+    async def decode(self, data: bytes, priority: Priority = Priority.INTERACTIVE) -> Picture:
+        self.check_room(priority)
+        self._decoding[priority] += 1
+        try:
+            return await asyncio.wrap_future(self._decoder.submit(data, priority))
+        finally:
+            self._decoding[priority] -= 1
+
+    def _decode_batch(self, files: Sequence[bytes]) -> list[Picture]:
+        try:
+            return [decode(data, self.engine.picture_side) for data in files]
+        except InputError as error:
+            raise InvalidRequest(str(error), "image") from error
+
+    def _analyse_batch(self, batch: Sequence[tuple[Picture, CaptionOptions | None]]) -> list[Scene]:
+        """The engine takes one set of caption options a call, so the batch is grouped by its options."""
+        scenes = {}
+        for options in {asked for _, asked in batch}:
+            pictures = [picture for picture, asked in batch if asked == options]
+            scenes[options] = iter(self.engine.analyse(pictures, options))
+        return [next(scenes[asked]) for _, asked in batch]
+
+    async def _compute_scene(
+        self, key: str, picture: Picture, caption: CaptionOptions | None, priority: Priority
+    ) -> Scene:
+        scene = await asyncio.wrap_future(self._pictures.submit((picture, caption), priority))
+        described = _SCENE_JSON.dump_json((scene.objects, scene.relations, scene.captions))
+        await self._cache.put(key, scene.vector.astype("<f4").tobytes() + described)
+        return scene
+
+    async def _cached_scene(self, key: str) -> Scene | None:
+        if not (cached := await self._cached(key)):
+            return None
+        split = 4 * self.engine.dimensions
+        return Scene(np.frombuffer(cached[:split], "<f4"), *_SCENE_JSON.validate_json(cached[split:]))
+
+    def _scene_key(self, content_hash: str, caption: CaptionOptions | None) -> str:
+        caption_id = ",".join(map(str, [self.engine.caption_id, *astuple(caption)])) if caption else "none"
+        return f"scenewise:scene:{self.engine.search_id}:{caption_id}:{content_hash}"
+
+    async def _cached(self, key: str) -> bytes | None:
+        cached = await self._cache.get(key)
+        self.cache_hits += cached is not None
+        self.cache_misses += cached is None
+        return cached
+
+
+async def hash_content(data: bytes) -> str:
+    if len(data) < 1_000_000:  # Hashing this much takes less time than handing it to a thread.
+        return hashlib.sha256(data).hexdigest()
+    return (await asyncio.to_thread(hashlib.sha256, data)).hexdigest()

@@ -1,0 +1,158 @@
+"""Search with one index for each collection, held in this process and kept up with the database."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+
+from scenewise.domain.queries import Hit, Query
+from scenewise.errors import NotFound, Unavailable
+from scenewise.storage.search.ranking import Scored, best_of, rank
+from scenewise.storage.search.vector_index import VectorIndex
+from scenewise.storage.sql import collection_rows
+from scenewise.storage.sql.collection_rows import CollectionRow
+from scenewise.storage.sql.database import Database
+from scenewise.storage.sql.photo_rows import PhotoRows, open_photos
+from scenewise.storage.sql.snapshot import Snapshot
+
+_SAMPLE_SIZE = 2048
+_MAX_BEHIND = 64
+_MAX_WITHOUT_SCAN = 512
+"""Up to this many vectors, scoring each one exactly is quicker than a scan of the index."""
+
+
+class InMemorySearch:
+    """The store calls only these four public methods, which any other kind of index must offer too."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._indexes: dict[str, _CollectionIndex] = {}
+
+    def load(self) -> None:
+        """Build every collection's index now, which spares its first search the wait."""
+        with suppress(Unavailable):
+            with self._database.reading() as connection:
+                collections = collection_rows.find_all(connection)
+            for collection in collections:
+                self._index_of(collection).get()
+
+    def search(self, collection: str, search_id: str, query: Query) -> list[Hit]:
+        # The index is taken before the snapshot, and only the snapshot can say whether it is the right one.
+        held = self._indexes.get(collection)
+        while True:
+            index = held.get() if held else None
+            last_key = index.last_key if index else 0
+            try:
+                with open_photos(self._database, collection, search_id) as rows:
+                    snapshot = Snapshot(rows)
+                    if held and index and held.catch_up(snapshot, index, last_key):
+                        return rank(snapshot, query, partial(_nearest, snapshot, index, query))
+                    if snapshot.dimensions() is None:
+                        return []
+            except NotFound:
+                self.after_delete(collection)
+                raise
+            held = self._index_of(snapshot.collection)
+
+    def after_add(self, collection: CollectionRow, count: int) -> None:
+        self._index_of(collection).after_add(count)
+
+    def after_delete(self, collection: str) -> None:
+        self._indexes.pop(collection, None)
+
+    def _index_of(self, collection: CollectionRow) -> "_CollectionIndex":
+        fresh = _CollectionIndex(self._database, collection)
+        held = self._indexes.setdefault(collection.name, fresh)
+        if held.collection != collection:
+            held = self._indexes[collection.name] = fresh
+        return held
+
+
+def _nearest(
+    snapshot: Snapshot, index: VectorIndex, query: Query, limit: int, among: set[int] | None
+) -> Scored:
+    score = partial(snapshot.exact_scores, query.vector)
+    if among is None and query.options.filter:
+        among = snapshot.keys_matching(query.options.filter)
+    if among is None or len(among) > _MAX_WITHOUT_SCAN:
+        return index.search(query.vector, limit, score, among)
+    return best_of(score(list(among)), limit) if among else []
+
+
+class _CollectionIndex:
+    """Builds and updates one collection's index. A change of search model needs a new instance."""
+
+    def __init__(self, database: Database, collection: CollectionRow) -> None:
+        self._database, self.collection = database, collection
+        self._index: VectorIndex | None = None
+        self._built_size = self._behind = 0
+        self._building = threading.Lock()
+
+    def get(self) -> VectorIndex | None:
+        """Return the index, which is built on first use, or None if the collection is empty.
+
+        Call this before the searching transaction begins. Up to its last key, the index then holds every
+        photo that the transaction can see, even if it is rebuilt meanwhile.
+        """
+        if self._index is None:
+            with self._building:
+                if self._index is None:
+                    self._build()
+        return self._index
+
+    def after_add(self, count: int) -> None:
+        """Read the new rows after every few adds, so that a search has few left to read."""
+        self._behind += count
+        if self._behind < min(_MAX_BEHIND, self._built_size):
+            return
+        self._behind = 0
+        with suppress(Unavailable):  # The rows are committed, so the next search will read them.
+            if (index := self.get()) is None:
+                return
+            with self._snapshot() as snapshot:
+                if snapshot.is_current():
+                    index.catch_up(snapshot.vectors_after)
+            self._refit()
+
+    def catch_up(self, snapshot: Snapshot, index: VectorIndex, last_key: int) -> bool:
+        """Add the rows that any process has written since `last_key`, which was read before the snapshot.
+
+        Return False if the index cannot serve the snapshot. Either the collection has been replaced, or a
+        later transaction has moved the index past a row that the snapshot sees and that is now deleted.
+        """
+        if snapshot.collection != self.collection:
+            return False
+        if not (recent := set(snapshot.keys_after(last_key))):
+            return True
+        index.catch_up(snapshot.vectors_after)
+        if self._has_doubled() and not self._building.locked():
+            threading.Thread(target=self._refit, name="refit").start()
+        return recent <= index.keys_after(last_key)
+
+    def _has_doubled(self) -> bool:
+        return self._index is not None and len(self._index) > 2 * self._built_size
+
+    def _refit(self) -> None:
+        """Rebuild an index that has doubled, which refits its levels and drops the deleted rows."""
+        if self._building.acquire(blocking=False):
+            try:
+                with suppress(Unavailable):
+                    if self._has_doubled():
+                        self._build()
+            finally:
+                self._building.release()
+
+    def _build(self) -> None:
+        """Searches go on with the old index until the new one is complete."""
+        with self._snapshot() as snapshot:
+            if not (keys := snapshot.keys_after(0) if snapshot.is_current() else []):
+                self._index = None
+                return
+            index = VectorIndex(snapshot.vectors_of(keys[:: 1 + len(keys) // _SAMPLE_SIZE]))
+            index.catch_up(snapshot.vectors_after)
+        self._index, self._built_size = index, len(index)
+
+    @contextmanager
+    def _snapshot(self) -> Iterator[Snapshot]:
+        with self._database.reading() as connection:
+            yield Snapshot(PhotoRows(connection, self.collection))

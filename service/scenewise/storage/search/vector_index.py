@@ -1,0 +1,152 @@
+"""The nearest vectors are found by scanning a 2-bit copy of them all, then scoring the best few exactly.
+
+A text's vector lies far from every picture's, which misleads graph and inverted-list indexes but not a scan.
+Each dimension is standardised and rounded to one of four levels. Two dimensions make one 4-bit code, which
+faiss scans with SIMD table look-ups.
+"""
+
+import math
+import threading
+from array import array
+from bisect import bisect_right
+from collections.abc import Callable, Collection, Iterable, Iterator
+
+import faiss
+import numpy as np
+from numpy.typing import NDArray
+
+from scenewise.domain.queries import Floats
+from scenewise.storage.search.ranking import Scored, best_of
+
+# These are the best four-level quantiser of a standard normal variable (Max, 1960), and its RMS error.
+_THRESHOLD = 0.9816
+_LEVELS = np.array([-1.510, -0.4528, 0.4528, 1.510], np.float32)
+_ERROR = 0.3428
+
+_MAX_RESCORED = 16384
+"""This bounds the work when thousands of vectors have almost the same score."""
+
+
+class VectorIndex:
+    """The index only proposes candidates. Their scores come from the database, which omits deleted photos."""
+
+    def __init__(self, sample: Floats) -> None:
+        """Fit the levels to `sample`, which is [n, dimensions] with dimensions a multiple of 4."""
+        dimensions = sample.shape[1]
+        self._centre = sample.mean(axis=0)
+        # The minimum spread keeps the levels useful for later photos if the first ones are all alike.
+        self._spread = np.maximum(sample.std(axis=0), np.float32(0.5 / dimensions**0.5))
+        self._codes = _scannable(_empty_codes(dimensions))
+        self._keys = array("q")
+        self._lock = threading.Lock()
+
+    def __len__(self) -> int:
+        return len(self._keys)
+
+    @property
+    def last_key(self) -> int:
+        return self._keys[-1] if self._keys else 0
+
+    def keys_after(self, key: int) -> set[int]:
+        with self._lock:
+            return set(self._keys[bisect_right(self._keys, key) :])
+
+    def catch_up(self, read_after: Callable[[int], Iterable[tuple[list[int], Floats]]]) -> None:
+        """Add new vectors. `read_after(key)` yields the stored keys and vectors after `key`, in order."""
+        with self._lock:
+            keys, codes = array("q"), None
+            for chunk_keys, vectors in read_after(self.last_key):
+                codes = codes or _empty_codes(len(self._centre))
+                codes.add_sa_codes(self._encode(vectors))
+                keys.extend(chunk_keys)
+            if codes is None:
+                return
+            if self._keys:
+                self._codes.merge_from(_scannable(codes))
+            else:
+                self._codes = _scannable(codes)
+            self._keys.extend(keys)
+
+    def search(
+        self,
+        query: Floats,
+        limit: int,
+        score: Callable[[list[int]], dict[int, float]],
+        among: Collection[int] | None = None,
+    ) -> Scored:
+        """Return the best keys and their exact scores. `score(keys)` scores the keys that still exist."""
+        scaled = query * self._spread
+        least_error = _ERROR * float(np.linalg.norm(scaled))
+        exact: dict[int, float] = {}
+        errors: list[float] = []
+        floor = -math.inf
+        for keys, estimates in self._candidates(scaled, 2 * limit + 76, among):
+            promising = estimates >= floor
+            candidates = dict(zip(keys[promising].tolist(), estimates[promising].tolist(), strict=True))
+            unscored = [key for key in candidates if key not in exact]
+            scores = score(unscored) if unscored else {}
+            exact |= scores
+            errors += [value - candidates[key] for key, value in scores.items()]
+            if len(exact) >= limit:
+                bias = sum(errors) / len(errors)
+                error = max(math.dist(errors, [bias] * len(errors)) / len(errors) ** 0.5, least_error)
+                floor = sorted(exact.values())[-limit] - bias - _margin(limit) * error
+                if estimates[-1] < floor or len(exact) >= _MAX_RESCORED:
+                    break
+        return best_of(exact, limit)
+
+    def _candidates(
+        self, scaled: Floats, first: int, among: Collection[int] | None
+    ) -> Iterator[tuple[NDArray[np.int64], Floats]]:
+        """Yield keys and estimated scores, best first, in growing groups. Each deeper scan starts over."""
+        allowed = None if among is None else np.fromiter(among, np.int64, len(among))
+        depth = 12 * first * (1 if allowed is None else max(1, len(self) // max(1, len(allowed))))
+        while True:
+            with self._lock:
+                total = len(self._keys)
+                if not total:
+                    return
+                faiss.omp_set_num_threads(1)  # More threads would spin, and compete with the models.
+                (estimates,), (positions,) = self._codes.search(scaled[None], min(depth, total))
+                keys = np.frombuffer(self._keys, np.int64)[positions]
+            if allowed is not None:
+                passes = np.isin(keys, allowed)
+                keys, estimates = keys[passes], estimates[passes]
+            start = 0
+            while start < len(keys):
+                group = slice(start, start + max(first, 2 * start))
+                yield keys[group], estimates[group]
+                start = group.stop
+            if depth >= total:
+                return
+            depth *= 16
+
+    def _encode(self, vectors: Floats) -> NDArray[np.uint8]:
+        step = _THRESHOLD * self._spread
+        levels = np.zeros(vectors.shape, np.uint8)
+        for edge in (self._centre - step, self._centre, self._centre + step):
+            levels += vectors > edge
+        packed = levels[:, 0::4] | levels[:, 1::4] << 2 | levels[:, 2::4] << 4 | levels[:, 3::4] << 6
+        return np.asarray(packed, np.uint8)
+
+
+def _margin(limit: int) -> float:
+    """Scoring stops at the first estimate that is this many standard errors short of making the list.
+
+    A hit that one page misses shifts the next page, so misses must be very rare. A longer list has more hits
+    to lose: the margin is 4 for ten, and 4.9 for 500.
+    """
+    return math.sqrt(2 * math.log(300 * max(limit, 10)))
+
+
+def _scannable(codes: faiss.IndexPQ) -> faiss.IndexPQFastScan:
+    return faiss.IndexPQFastScan(codes)  # type: ignore[call-arg, arg-type]  # The stubs lack this overload.
+
+
+def _empty_codes(dimensions: int) -> faiss.IndexPQ:
+    """Return a product quantiser whose 16 centroids, for every pair of dimensions, are the grid of levels."""
+    codes = faiss.IndexPQ(dimensions, dimensions // 2, 4, faiss.METRIC_INNER_PRODUCT)
+    grid = np.stack(np.meshgrid(_LEVELS, _LEVELS), axis=-1)
+    faiss.copy_array_to_vector(np.tile(grid.ravel(), dimensions // 2), codes.pq.centroids)
+    codes.is_trained = True
+    return codes

@@ -1,0 +1,1 @@
+"""Every SQL statement, for SQLite and PostgreSQL. This package knows nothing about search indexes."""

@@ -1,0 +1,74 @@
+"""Statements on the `collections` table. Each runs inside the caller's transaction."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from scenewise.domain.checks import check_name
+from scenewise.domain.photos import Collection
+from scenewise.errors import ModelMismatch, NotFound
+from scenewise.storage.sql.schema import collections, photos
+
+_FIND = collections.select().where(collections.c.name == sa.bindparam("name"))
+_LOCK = _FIND.with_for_update()
+_CREATE = sa.text(
+    "INSERT INTO collections (name, search_id, generation) VALUES (:name, :search_id, 0) "
+    "ON CONFLICT (name) DO NOTHING"
+)
+_COUNT = sa.select(sa.func.count()).where(photos.c.collection_key == collections.c.key).scalar_subquery()
+_WITH_COUNTS = sa.select(collections.c.name, collections.c.search_id, _COUNT).order_by(collections.c.name)
+
+
+class CollectionRow(NamedTuple):
+    key: int
+    name: str
+    search_id: str
+    generation: int
+
+
+def find(
+    connection: sa.Connection, name: str, search_id: str | None = None, *, lock: bool = False
+) -> CollectionRow:
+    """Every writer locks the collection's row first, and holds the lock until its transaction ends."""
+    row = connection.execute(_LOCK if lock else _FIND, {"name": name}).first()
+    if row is None:
+        raise NotFound(f"There is no collection named '{name}'. Adding a photo creates it.", "name")
+    if search_id not in (None, row.search_id):
+        raise ModelMismatch(
+            f"The collection '{name}' holds vectors of the search model {row.search_id}, not {search_id}. "
+            f"Use the weights that made it, or move it to these with: scenewise reindex {name}",
+            "name",
+        )
+    return CollectionRow(*row)
+
+
+def lock_or_create(connection: sa.Connection, name: str, search_id: str) -> CollectionRow:
+    while True:
+        try:
+            return find(connection, name, search_id, lock=True)
+        except NotFound:
+            connection.execute(_CREATE, {"name": name, "search_id": search_id})
+
+
+def find_all(connection: sa.Connection) -> list[CollectionRow]:
+    return list(map(CollectionRow._make, connection.execute(collections.select().order_by("name"))))
+
+
+def choose(connection: sa.Connection, names: Sequence[str]) -> list[CollectionRow]:
+    """Return the named collections, or all if none is named. An empty database is likely the wrong one."""
+    named = [find(connection, check_name(name)) for name in dict.fromkeys(names)]
+    if not (chosen := named or find_all(connection)):
+        raise NotFound("The database holds no collection. Check --data-dir or --database-url.")
+    return chosen
+
+
+def list_with_counts(connection: sa.Connection) -> list[Collection]:
+    return [Collection(*row) for row in connection.execute(_WITH_COUNTS)]
+
+
+def delete(connection: sa.Connection, name: str) -> Collection:
+    is_named = collections.c.key == find(connection, name, lock=True).key
+    deleted = Collection(*connection.execute(_WITH_COUNTS.where(is_named)).one())
+    connection.execute(collections.delete().where(is_named))
+    return deleted

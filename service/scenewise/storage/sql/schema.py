@@ -1,0 +1,80 @@
+"""The current tables. A change here needs a new migration in migrations/versions."""
+
+import sqlalchemy as sa
+
+from scenewise.storage.sql.column_types import CODE_POINT_TEXT, KEY, VECTOR
+
+tables = sa.MetaData()
+
+
+def _photo_key() -> sa.Column[int]:
+    return sa.Column("key", KEY, sa.ForeignKey("photos.key", ondelete="CASCADE"), primary_key=True)
+
+
+# Keys are never reused, and a collection has one writer at a time. Its keys therefore appear in rising
+# order, and an index can ask for every row after the last key that it holds.
+collections = sa.Table(
+    "collections",
+    tables,
+    sa.Column("key", KEY, primary_key=True),
+    sa.Column("name", CODE_POINT_TEXT, nullable=False, unique=True),
+    sa.Column("search_id", sa.Text, nullable=False),
+    # The generation rises when all the vectors are exchanged, which invalidates every index of them.
+    sa.Column("generation", sa.Integer, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+photos = sa.Table(
+    "photos",
+    tables,
+    sa.Column("key", KEY, primary_key=True),
+    sa.Column("collection_key", KEY, sa.ForeignKey("collections.key", ondelete="CASCADE"), nullable=False),
+    sa.Column("id", CODE_POINT_TEXT, nullable=False),
+    sa.Column("content_hash", sa.Text, nullable=False),
+    sa.Column("width", sa.Integer, nullable=False),
+    sa.Column("height", sa.Integer, nullable=False),
+    sa.Column("caption", sa.Text, nullable=False),
+    sa.Column("model_caption", sa.Text),
+    sa.Column("confidence", sa.Double, nullable=False),
+    sa.Column("caption_id", sa.Text, nullable=False),
+    sa.Column("objects", sa.JSON, nullable=False),
+    sa.Column("relations", sa.JSON, nullable=False),
+    sa.Column("metadata", sa.JSON, nullable=False),
+    sa.Column("taken", sa.Text),
+    sa.UniqueConstraint("collection_key", "id"),
+    sa.Index("photos_by_age", "collection_key", "key"),
+    sa.Index("photos_by_confidence", "collection_key", "confidence", "key"),
+    sqlite_autoincrement=True,
+)
+
+# Vectors and previews have tables of their own, so that reading all the vectors reads nothing else.
+vectors = sa.Table(
+    "vectors",
+    tables,
+    _photo_key(),
+    sa.Column("collection_key", KEY, nullable=False),
+    sa.Column("vector", VECTOR, nullable=False),
+    sa.Index("vectors_by_collection", "collection_key", "key"),
+)
+
+previews = sa.Table("previews", tables, _photo_key(), sa.Column("jpeg", sa.LargeBinary, nullable=False))
+
+# Another model's vectors wait here until every photo of their collection has one.
+staged_vectors = sa.Table(
+    "staged_vectors",
+    tables,
+    _photo_key(),
+    sa.Column("search_id", sa.Text, primary_key=True),
+    sa.Column("vector", VECTOR, nullable=False),
+)
+
+# This is an inverted index of each photo's words and filterable values, as `terms.py` encodes them.
+postings = sa.Table(
+    "postings",
+    tables,
+    sa.Column("collection_key", KEY, primary_key=True),
+    sa.Column("term", sa.LargeBinary, primary_key=True),
+    _photo_key(),
+    sa.Index("postings_by_photo", "key"),
+    sqlite_with_rowid=False,
+)
