@@ -1,45 +1,105 @@
-"""Fixtures shared by tests/ and api_tests/. The data sets lie outside the repository."""
+"""Fixtures that tests/ and api_tests/ share. docs/testing.md says what each kind of test needs."""
 
+import json
 import os
+import re
 import shutil
 import tarfile
 import tempfile
-from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
 import pytest
-from benchmarks.backing import POSTGRES_VARIABLE, PostgresServer, RedisServer, running_postgres, running_redis
+from benchmarks.backing import POSTGRES_VARIABLE, running_postgres, running_redis
 from filelock import FileLock
 from hypothesis import settings
+from PIL import Image
 
 from scenewise.storage.sql.database import Database
 from scenewise.storage.store import Store
 
+ROOT = Path(__file__).parent
 ARCHIVES = ("annotations.tar.xz", "coco-val-test.tar.gz")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--allowed-skips", metavar="REGEX", help="fail if a test is skipped for any other reason"
+    )
+
+
+def pytest_sessionfinish(session):
+    if (allowed := session.config.getoption("allowed_skips")) is None:
+        return
+    terminal = session.config.pluginmanager.get_plugin("terminalreporter")
+    for report in terminal.stats.get("skipped", []):
+        if not re.search(allowed, reason := report.longrepr[2]):
+            terminal.write_line(f"\nUnexpected skip of {report.nodeid}. {reason}", red=True)
+            session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
+
+
 @pytest.fixture(scope="session")
-def shared_data() -> Path:
-    """The folder of archives: SCENEWISE_TEST_DATA, or ../shared/data beside the repository."""
-    folder = Path(os.environ.get("SCENEWISE_TEST_DATA", Path(__file__).parent.parent / "shared" / "data"))
+def photos_dir():
+    """Twenty real photos, as an image folder that `finetune` and `evaluate` can read."""
+    return ROOT / "tests" / "photos"
+
+
+@pytest.fixture(scope="session")
+def photo_labels(photos_dir):
+    """Each photo's row of metadata.jsonl, by its name. A row has the captions as `text`, and `objects`."""
+    rows = map(json.loads, (photos_dir / "metadata.jsonl").read_text().splitlines())
+    return {Path(row["file_name"]).stem: row for row in rows}
+
+
+@pytest.fixture(scope="session")
+def photos(photos_dir, photo_labels):
+    """Each photo's JPEG file, by its name, such as `cat` or `car`."""
+    return {name: (photos_dir / row["file_name"]).read_bytes() for name, row in photo_labels.items()}
+
+
+@pytest.fixture(scope="session")
+def small_data_dir(photos_dir, photo_labels, tmp_path_factory):
+    """A data folder in COCO's layout. Every split holds the same photos, which are those that have boxes."""
+    root, images, captions, boxes = tmp_path_factory.mktemp("data"), [], [], []
+    rows = [row for row in photo_labels.values() if row["objects"]]
+    names = sorted({thing["name"] for row in rows for thing in row["objects"]})
+    for number, row in enumerate(rows, 1):
+        width, height = Image.open(photos_dir / row["file_name"]).size
+        images.append({"id": number, "file_name": row["file_name"], "width": width, "height": height})
+        captions += [{"image_id": number, "caption": text} for text in row["text"]]
+        for thing in row["objects"]:
+            x1, y1, x2, y2 = thing["box"]
+            box = {"bbox": [x1, y1, x2 - x1, y2 - y1], "area": (x2 - x1) * (y2 - y1), "iscrowd": 0}
+            boxes.append({"image_id": number, "category_id": names.index(thing["name"]) + 1, **box})
+    shared = {"images": images, "categories": [{"id": n, "name": name} for n, name in enumerate(names, 1)]}
+    (root / "coco/annotations").mkdir(parents=True)
+    for split in ("train", "val", "test"):
+        (root / "coco" / split).mkdir()
+        for row in rows:
+            shutil.copy(photos_dir / row["file_name"], root / "coco" / split)
+        for kind, notes in (("captions", captions), ("instances", boxes)):
+            content = shared | {"annotations": [{"id": n, **note} for n, note in enumerate(notes, 1)]}
+            (root / f"coco/annotations/{kind}_{split}.json").write_text(json.dumps(content))
+    return root
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """The data that lies outside the repository: in SCENEWISE_TEST_DATA, or in ../shared/data."""
+    folder = Path(os.environ.get("SCENEWISE_TEST_DATA", ROOT.parent / "shared" / "data"))
     if not folder.is_dir():
-        pytest.skip(f"no test data in {folder}; set SCENEWISE_TEST_DATA")
+        pytest.skip(
+            "needs the data sets: set SCENEWISE_TEST_DATA to their folder, as docs/testing.md describes"
+        )
     return folder
 
 
 @pytest.fixture(scope="session")
-def formats_dir(shared_data: Path) -> Path:
-    """Ordinary pictures in less common encodings."""
-    return shared_data / "formats"
-
-
-@pytest.fixture(scope="session")
-def data_dir(shared_data: Path) -> Path:
-    """Holds coco/val, coco/test, coco/annotations and relations. Unpacked once, then only read."""
+def data_dir(shared_data):
+    """The real coco/val, coco/test, coco/annotations and relations. They are unpacked once, and only read."""
     size = sum((shared_data / name).stat().st_size for name in ARCHIVES)
     target = Path(tempfile.gettempdir()) / f"scenewise-test-data-{size}"
     with FileLock(f"{target}.lock"):
@@ -52,35 +112,37 @@ def data_dir(shared_data: Path) -> Path:
 
 
 @pytest.fixture
-def redis_server() -> Iterator[RedisServer]:
+def redis_server():
     if not shutil.which("redis-server"):
-        pytest.skip("redis-server is not installed")
+        pytest.skip("needs Redis: install redis-server")
     with running_redis() as server:
         yield server
 
 
 @pytest.fixture(scope="session")
-def postgres_server() -> Iterator[PostgresServer]:
+def postgres_server():
     if not os.environ.get(POSTGRES_VARIABLE):
-        pytest.skip(f"set {POSTGRES_VARIABLE} to the bin folder of a PostgreSQL that has pgvector")
+        pytest.skip(
+            f"needs PostgreSQL: install it with pgvector, and set {POSTGRES_VARIABLE} to its bin folder"
+        )
     with running_postgres() as server:
         yield server
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
-def database_url(request: pytest.FixtureRequest, tmp_path: Path) -> str:
-    """An empty database of each kind."""
+def database_url(request, tmp_path):
+    """The URL of an empty database. A test that uses it runs once on each kind."""
     if request.param == "sqlite":
         return f"sqlite:///{tmp_path}/scenewise.db"
     return request.getfixturevalue("postgres_server").new_database()
 
 
 @pytest.fixture
-def database(database_url: str, tmp_path: Path) -> Iterator[Database]:
+def database(database_url, tmp_path):
     with closing(Database(tmp_path, database_url)) as database:
         yield database
 
 
 @pytest.fixture
-def store(database: Database) -> Store:
+def store(database):
     return Store(database)

@@ -1,15 +1,17 @@
 """Real server processes, with the shipped weights, and real photos to send them."""
 
-import json
+import io
 import os
 import re
 import subprocess
 import sys
 import time
+from itertools import cycle, islice, starmap
 from pathlib import Path
 
 import httpx
 import pytest
+from PIL import Image
 
 FIRST_START_SECONDS = 1200
 
@@ -53,7 +55,7 @@ class Server:
         return self.http.post(f"/v1/collections/{collection}/images", files={"image": photo}, data=form)
 
     def search(self, collection: str, query: str, limit: int = 10) -> list[dict]:
-        """With no floor."""
+        """Search with the floor turned off."""
         asked = {"q": query, "limit": limit, "min_score": -1}
         reply = self.http.get(f"/v1/collections/{collection}/search", params=asked)
         return reply.raise_for_status().json()["results"]
@@ -102,30 +104,13 @@ def launch(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def photos(data_dir):
-    """By label: the bytes of the coco/val photo in which one such object is largest."""
-    instances = json.loads((data_dir / "coco/annotations/instances_val.json").read_text())
-    images = {image["id"]: image for image in instances["images"]}
+def unseen(photos):
+    """Returns `count` photos that no test has sent yet, so that no cache holds them. Each is a new crop."""
+    numbered = enumerate(cycle(photos.values()))
 
-    def share(annotation):
-        image = images[annotation["image_id"]]
-        return annotation["bbox"][2] * annotation["bbox"][3] / (image["width"] * image["height"])
+    def crop(number, photo):
+        image = Image.open(io.BytesIO(photo))
+        image.crop((1 + number // len(photos), 0, *image.size)).save(file := io.BytesIO(), "JPEG")
+        return file.getvalue()
 
-    def best(label):
-        category = next(entry["id"] for entry in instances["categories"] if entry["name"] == label)
-        largest = max(
-            (entry for entry in instances["annotations"] if entry["category_id"] == category), key=share
-        )
-        return (data_dir / "coco/val" / images[largest["image_id"]]["file_name"]).read_bytes()
-
-    return {
-        label: best(label)
-        for label in ("cat", "bus", "airplane", "train", "pizza", "giraffe", "motorcycle", "zebra")
-    }
-
-
-@pytest.fixture(scope="session")
-def unseen(data_dir):
-    """Gives photos that no test has sent yet, so that no cache holds them."""
-    paths = iter(sorted((data_dir / "coco/test").iterdir()))
-    return lambda count: [next(paths).read_bytes() for _ in range(count)]
+    return lambda count: list(starmap(crop, islice(numbered, count)))

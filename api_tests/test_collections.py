@@ -10,8 +10,9 @@ import numpy as np
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import ExifTags, Image
 
+SUBJECTS = ("ball", "bird", "book", "car", "cat", "cup", "dog", "sunflower")
 SEGMENTS = st.text(
     st.characters(min_codepoint=32, codec="utf-8", exclude_characters="/"), min_size=1, max_size=8
 )
@@ -26,13 +27,13 @@ METADATA = st.dictionaries(st.text(), st.recursive(SCALARS, st.lists, max_leaves
 
 @pytest.fixture(scope="module")
 def album(server, photos):
-    for label, photo in photos.items():
-        assert server.add("album", photo, id=label).json()["id"] == label
+    for label in SUBJECTS:
+        assert server.add("album", photos[label], id=label).json()["id"] == label
     return "album"
 
 
-def test_each_photo_is_found_by_what_it_shows(server, photos, album):
-    for label in photos:
+def test_each_photo_is_found_by_what_it_shows(server, album):
+    for label in SUBJECTS:
         hits = server.search(album, f"a photo of a {label}", limit=3)
         assert hits[0]["id"] == label
         assert hits[0]["score"] >= hits[1]["score"] >= hits[2]["score"] and len(hits) == 3
@@ -40,7 +41,7 @@ def test_each_photo_is_found_by_what_it_shows(server, photos, album):
 
 @pytest.mark.parametrize(
     ("query", "found"),
-    [("zebra", ["zebra"]), ("a pizza on a table", ["pizza"]), ("a man surfing a wave", [])],
+    [("dog", ["dog"]), ("a yellow flower", ["sunflower"]), ("a man surfing a wave", [])],
 )
 def test_by_default_only_what_matches_is_returned(server, album, query, found):
     hits = server.http.get(f"/v1/collections/{album}/search", params={"q": query}).json()["results"]
@@ -49,18 +50,18 @@ def test_by_default_only_what_matches_is_returned(server, album, query, found):
 
 
 @pytest.mark.parametrize(
-    "query", ["A GIRAFFE", "une girafe", "长颈鹿", "a tall giraffe " * 270], ids=lambda q: q[:14]
+    "query", ["A BIRD", "un oiseau", "鹦鹉", "a pretty bird! " * 270], ids=lambda q: q[:14]
 )
 def test_a_query_may_have_any_case_script_or_length(server, album, query):
-    assert server.search(album, query)[0]["id"] == "giraffe"
+    assert server.search(album, query)[0]["id"] == "bird"
 
 
 def test_a_score_is_the_cosine_of_the_embeddings(server, photos, album):
-    inputs = ["a pizza", "data:image/avif;base64," + base64.b64encode(photos["pizza"]).decode()]
+    inputs = ["a sunflower", "data:image/jpeg;base64," + base64.b64encode(photos["sunflower"]).decode()]
     text, picture = server.http.post("/v1/embeddings", json={"model": "scenewise", "input": inputs}).json()[
         "data"
     ]
-    assert server.search(album, "a pizza")[0]["score"] == pytest.approx(
+    assert server.search(album, "a sunflower")[0]["score"] == pytest.approx(
         np.dot(text["embedding"], picture["embedding"]), abs=1e-3
     )
 
@@ -85,32 +86,34 @@ def test_any_id_and_metadata_come_back_until_deleted(server, photos, photo_id, m
 
 
 def test_a_stored_photo_holds_its_scene(server, photos, album):
-    scene = server.http.post("/v1/scenes", files={"image": photos["bus"]}).json()
-    stored = server.http.get(f"/v1/collections/{album}/images/bus").json()
+    scene = server.http.post("/v1/scenes", files={"image": photos["car"]}).json()
+    stored = server.http.get(f"/v1/collections/{album}/images/car").json()
     assert all(stored[field] == scene[field] for field in ("caption", "confidence", "objects", "relations"))
 
 
 def test_the_same_id_replaces_and_the_same_file_without_an_id_is_stored_once(server, photos):
     server.add("swap", photos["cat"], id="pet", metadata='{"old": true}')
-    server.add("swap", photos["zebra"], id="pet")
+    server.add("swap", photos["dog"], id="pet")
     server.add("swap", photos["cat"])
     server.add("swap", photos["cat"])
     cat = hashlib.sha256(photos["cat"]).hexdigest()
     assert [hit["id"] for hit in server.search("swap", "a cat")] == [cat, "pet"]
-    assert [(hit["id"], hit["metadata"]) for hit in server.search("swap", "a zebra", 1)] == [
+    assert [(hit["id"], hit["metadata"]) for hit in server.search("swap", "a dog", 1)] == [
         ("pet", {"old": True})
     ]
 
 
-def test_a_preview_is_upright_small_and_without_exif(server, formats_dir):
-    body = (formats_dir / "Landscape_6.jpg").read_bytes()
+def test_a_preview_is_upright_small_and_without_exif(server, photos):
+    upright = Image.open(io.BytesIO(photos["cup"])).resize((1800, 1200))
+    (exif := Image.Exif())[ExifTags.Base.Orientation] = 6
+    upright.transpose(Image.Transpose.ROTATE_90).save(file := io.BytesIO(), "JPEG", exif=exif)
+    body = file.getvalue()
     added = server.http.post(
         "/v1/collections/raw/images?id=a/b", content=body, headers={"Content-Type": "image/jpeg"}
     )
     assert (added.json()["width"], added.json()["height"]) == (1800, 1200)
     preview = Image.open(io.BytesIO(server.http.get("/v1/collections/raw/previews/a/b").content))
     assert (preview.format, preview.size, dict(preview.getexif())) == ("JPEG", (448, 299), {})
-    upright = Image.open(formats_dir / "Landscape_1.jpg")
     assert np.abs(np.subtract(preview.resize((32, 32)), upright.resize((32, 32)), dtype=float)).mean() < 1.5
 
 
@@ -121,7 +124,7 @@ def test_collections_are_listed_and_deleted(server, photos):
         }
 
     server.add("brief", photos["cat"])
-    server.add("brief", photos["bus"])
+    server.add("brief", photos["car"])
     assert listed()["brief"] == 2
     assert server.http.delete("/v1/collections/brief").json()["count"] == 2
     assert "brief" not in listed()
@@ -134,7 +137,7 @@ def test_a_caption_and_a_search_overtake_a_waiting_import(server, album, unseen)
         while server.status()["queues"]["pictures"]["waiting"] < 8:
             assert not all(add.done() for add in adds)
             time.sleep(0.01)
-        assert server.search(album, "a striped animal")[0]["id"] == "zebra"
+        assert server.search(album, "a golden retriever")[0]["id"] == "dog"
         server.caption(single).raise_for_status()
         assert not all(add.done() for add in adds)
     assert {hit["id"] for hit in server.search("import", "a photo", 100)} == {

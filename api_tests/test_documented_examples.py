@@ -16,7 +16,7 @@ ROOT = Path(__file__).parent.parent
 @pytest.mark.parametrize("page", ["README.md", "docs/guide.md"])
 def test_every_example_runs(page, server, photos, tmp_path):
     (tmp_path / "Pictures").mkdir()
-    for label, name in (("zebra", "photo.jpg"), ("zebra", "Pictures/a.jpg"), ("bus", "Pictures/b c.jpg")):
+    for label, name in (("dog", "photo.jpg"), ("dog", "Pictures/a.jpg"), ("car", "Pictures/b c.jpg")):
         Image.open(io.BytesIO(photos[label])).save(tmp_path / name)
     variables = {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",

@@ -53,7 +53,7 @@ def tag(name):
 @pytest.fixture
 def hub(tmp_path, monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as hub:
-        hub.folder, hub.cuts = source.locate(None), True
+        hub.folder, hub.cuts = source.BACKBONE.locate(None), True
         threading.Thread(target=hub.serve_forever).start()
         monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{hub.server_port}")
         monkeypatch.setenv("HF_HOME", str(tmp_path / "hub"))
@@ -91,5 +91,5 @@ def test_each_cut_is_named_and_the_next_start_works(hub, launch, photos, tmp_pat
     finally:
         with suppress(psutil.NoSuchProcess):
             orphan.resume()
-    assert "giraffe" in server.wait_for().caption(photos["giraffe"]).json()["caption"]
+    assert "bird" in server.wait_for().caption(photos["bird"]).json()["caption"]
     assert server.status()["precision"] == "int8" and not list(tmp_path.glob("cache/*.partial*"))

@@ -13,7 +13,7 @@ from xml.etree import ElementTree
 import pytest
 from PIL import ExifTags, Image
 
-ZEBRA, BUS, CAT = "Été 2024/zèbre 斑马.jpg", "city/IMG_1.JPG", "home/IMG_1.JPG"
+DOG, CAR, CAT = "Été 2024/chien 小狗.jpg", "city/IMG_1.JPG", "home/IMG_1.JPG"
 
 
 def scenewise(*arguments, **options):
@@ -37,10 +37,10 @@ def save(photo, path, **tags):
 @pytest.fixture
 def folder(tmp_path, photos):
     root = tmp_path / "My Photos"
-    for label, name in (("zebra", ZEBRA), ("bus", BUS), ("cat", CAT)):
+    for label, name in (("dog", DOG), ("car", CAR), ("cat", CAT)):
         save(photos[label], root / name)
     for name in (".trash/a.jpg", "city/@eaDir/a.jpg", "city/._IMG_1.JPG", "notes.txt"):
-        save(photos["pizza"], root / name)
+        save(photos["sunflower"], root / name)
     return root
 
 
@@ -64,7 +64,7 @@ def test_a_folder_is_indexed_and_searched_with_no_server(folder, tmp_path):
     indexed = scenewise("index", folder, *data)
     assert (indexed.returncode, indexed.stdout) == (0, "3 added, 2 unreadable\n"), indexed.stderr
     assert "page.jpg: The file is an HTML page" in indexed.stderr and "not UTF-8" in indexed.stderr
-    assert scenewise("search", "a", "zebra", "--limit", 1, *data).stdout == f"{folder / ZEBRA}\n"
+    assert scenewise("search", "a", "dog", "--limit", 1, *data).stdout == f"{folder / DOG}\n"
 
 
 def test_a_data_folder_in_a_flag_wins_over_a_server_in_a_variable(folder, remote, server, tmp_path):
@@ -88,31 +88,37 @@ def test_a_second_run_follows_moves_and_keeps_what_people_wrote(folder, remote, 
     before = server.status()["queues"]["decoding"]["inputs"]
 
     moved = (folder / CAT).rename(folder / "miso.jpg")
-    (folder / BUS).unlink()
+    (folder / CAR).unlink()
     assert remote("index", folder).stdout == "1 moved, 1 unchanged, 1 vanished (--prune removes them)\n"
     assert server.status()["queues"]["decoding"]["inputs"] == before
     hit = json.loads(remote("search", "a cat", "--json", "--limit", 1).stdout)
     assert (hit["path"], hit["caption"]) == (str(moved), "Our cat Miso.")
     assert (hit["metadata"]["stars"], hit["taken"]) == (5, "2024-07-14T09:30:00")
-    assert server.http.get(remote.photo(folder / BUS)).status_code == 200
+    assert server.http.get(remote.photo(folder / CAR)).status_code == 200
 
-    save(photos["pizza"], folder / ZEBRA)
+    save(photos["sunflower"], folder / DOG)
     assert remote("index", folder, "--prune").stdout == "1 updated, 1 unchanged, 1 removed\n"
-    assert server.http.get(remote.photo(folder / BUS)).status_code == 404
-    assert remote("search", "pizza", "--limit", 1, "-0").stdout == f"{folder / ZEBRA}\0"
+    assert server.http.get(remote.photo(folder / CAR)).status_code == 404
+    assert remote("search", "sunflower", "--limit", 1, "-0").stdout == f"{folder / DOG}\0"
+
+
+def test_a_named_pipe_is_listed_as_unreadable_and_not_waited_for(folder, remote):
+    os.mkfifo(folder / "pipe.jpg")
+    run = remote("index", folder)
+    assert run.stdout == "3 added, 1 unreadable\n" and "pipe.jpg: It is not a regular file." in run.stderr
 
 
 def test_pruning_spares_other_folders_and_an_unmounted_one(folder, remote, server):
     remote("index", folder)
-    (folder / BUS).unlink()
+    (folder / CAR).unlink()
     assert remote("index", folder / "home", "--prune").stdout == "1 unchanged\n"
     assert "no pictures" in remote("index", folder / "city", "--prune").stderr
-    assert server.http.get(remote.photo(folder / BUS)).status_code == 200
+    assert server.http.get(remote.photo(folder / CAR)).status_code == 200
 
 
 def test_ctrl_c_ends_quietly_and_the_next_run_goes_on(tmp_path, server, unseen):
     for number, photo in enumerate(unseen(24)):
-        (tmp_path / f"{number}.avif").write_bytes(photo)
+        (tmp_path / f"{number}.jpg").write_bytes(photo)
     arguments = ["index", str(tmp_path), "--url", server.url, "--collection", "resumed"]
     with subprocess.Popen(
         [sys.executable, "-m", "scenewise", *arguments], stderr=subprocess.PIPE, preexec_fn=heed_ctrl_c
@@ -151,32 +157,32 @@ def test_a_name_that_is_not_utf_8_is_printed_as_it_is(tmp_path, server, photos):
 
 
 def test_captions_come_in_order_as_safe_csv_and_a_bad_file_fails_alone(folder, server, photos):
-    save(photos["bus"], folder / "=1+1.jpg")
+    save(photos["car"], folder / "=1+1.jpg")
     run = scenewise(
-        "caption", "=1+1.jpg", "absent.jpg", ZEBRA, "--format", "csv", "--url", server.url, cwd=folder
+        "caption", "=1+1.jpg", "absent.jpg", DOG, "--format", "csv", "--url", server.url, cwd=folder
     )
     rows = list(csv.DictReader(io.StringIO(run.stdout.removeprefix("\ufeff"))))
-    assert [row["file"] for row in rows] == ["'=1+1.jpg", ZEBRA]
-    assert rows[1]["caption"] == server.caption((folder / ZEBRA).read_bytes()).json()["caption"]
+    assert [row["file"] for row in rows] == ["'=1+1.jpg", DOG]
+    assert rows[1]["caption"] == server.caption((folder / DOG).read_bytes()).json()["caption"]
     assert (run.returncode, run.stderr) == (1, "scenewise: absent.jpg: No such file or directory\n")
 
 
 def test_drawings_and_sidecars_overwrite_nothing(folder, server, photos):
-    save(photos["bus"], folder / BUS, ImageDescription="The 73 to Stoke Newington")
+    save(photos["car"], folder / CAR, ImageDescription="Our first race")
     (folder / CAT).with_suffix(".xmp").write_text("mine")
     (folder / "IMG_1.scene.png").write_text("mine too")
     before = {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
     run = scenewise(
-        "caption", ZEBRA, BUS, CAT, "--draw", "--xmp", "--format", "jsonl", "--url", server.url, cwd=folder
+        "caption", DOG, CAR, CAT, "--draw", "--xmp", "--format", "jsonl", "--url", server.url, cwd=folder
     )
 
     assert all(path.read_bytes() == content for path, content in before.items())
     assert max(Image.open(folder / "IMG_1.scene-3.png").size) >= 1024
     assert not (folder / f"{CAT}.xmp").exists()
-    zebra, bus = (ElementTree.parse(folder / f"{name}.xmp") for name in (ZEBRA, BUS))
-    assert zebra.findtext(".//{*}description//{*}li") == json.loads(run.stdout.splitlines()[0])["caption"]
-    assert bus.find(".//{*}description") is None and bus.find(".//{*}AltTextAccessibility") is not None
+    dog, car = (ElementTree.parse(folder / f"{name}.xmp") for name in (DOG, CAR))
+    assert dog.findtext(".//{*}description//{*}li") == json.loads(run.stdout.splitlines()[0])["caption"]
+    assert car.find(".//{*}description") is None and car.find(".//{*}AltTextAccessibility") is not None
 
 
 def test_serving_a_folder_picks_up_new_files_and_opens_only_its_own_originals(folder, launch, photos):
@@ -190,14 +196,14 @@ def test_serving_a_folder_picks_up_new_files_and_opens_only_its_own_originals(fo
             time.sleep(0.1)
 
     wait_for(3)
-    save(photos["giraffe"], folder / "new/giraffe.jpg")
+    save(photos["bird"], folder / "new/bird.jpg")
     wait_for(4)
-    found = server.search("photos", "a giraffe")[0]["id"]
-    beside = scenewise("search", "a giraffe", "--limit", 1, "--data-dir", folder.parent / "data")
+    found = server.search("photos", "a bird")[0]["id"]
+    beside = scenewise("search", "a bird", "--limit", 1, "--data-dir", folder.parent / "data")
     assert beside.stdout == f"/{found}\n"
-    assert "SCENEWISE_API_KEY." in scenewise("search", "a giraffe", "--url", server.url).stderr
+    assert "SCENEWISE_API_KEY." in scenewise("search", "a bird", "--url", server.url).stderr
     original = server.http.get(f"/v1/collections/photos/originals/{found}")
-    assert original.content == (folder / "new/giraffe.jpg").read_bytes()
+    assert original.content == (folder / "new/bird.jpg").read_bytes()
 
     hidden = (folder / ".trash/a.jpg").as_posix().lstrip("/")
     server.add(
@@ -208,11 +214,11 @@ def test_serving_a_folder_picks_up_new_files_and_opens_only_its_own_originals(fo
 
 def test_a_hit_is_explained_by_the_object_that_matches(server, photos):
     both = Image.new("RGB", (800, 400))
-    for left, label in ((0, "zebra"), (400, "bus")):
+    for left, label in ((0, "dog"), (400, "ball")):
         both.paste(Image.open(io.BytesIO(photos[label])).resize((400, 400)), (left, 0))
     both.save(file := io.BytesIO(), "PNG")
     server.add("explained", file.getvalue(), id="both").raise_for_status()
-    for query, on_the_left in (("a striped animal", True), ("public transport", False)):
+    for query, on_the_left in (("a golden retriever", True), ("football", False)):
         reply = server.http.get("/v1/collections/explained/explanations/both", params={"q": query})
         x1, _, x2, _ = reply.json()["regions"][0]["box"]
         assert ((x1 + x2) / 2 < 400) == on_the_left

@@ -14,7 +14,7 @@ def disk():
     with tempfile.TemporaryDirectory() as folder:  # pytest's own folders are closed to other users.
         command = ["mount", "-t", "tmpfs", "-o", "size=32m", "tmpfs", folder]
         if not shutil.which("mount") or subprocess.run(command, capture_output=True).returncode:
-            pytest.skip("a tmpfs cannot be mounted here")
+            pytest.skip("needs a tmpfs to fill: run the tests as root on Linux")
         yield Path(folder)
         subprocess.run(["umount", "--lazy", folder], check=True)
 
@@ -36,20 +36,20 @@ def url_on_disk(request, disk):
 
 def test_a_full_disk_gets_507_loses_nothing_and_passes_unaided(url_on_disk, disk, launch, photos):
     server, path = launch(database_url=url_on_disk, threads=1).wait_for(), "/v1/collections/c"
-    server.add("c", photos["zebra"], id="kept").raise_for_status()
+    server.add("c", photos["dog"], id="kept").raise_for_status()
 
     def state():
         replies = [server.http.get(f"{path}/{route}") for route in ("images", "previews/kept")]
-        return [reply.raise_for_status().content for reply in replies], server.search("c", "a zebra")
+        return [reply.raise_for_status().content for reply in replies], server.search("c", "a dog")
 
     before = state()
     (disk / "ballast").write_bytes(bytes(shutil.disk_usage(disk).free))
     for photo_id in ("new", "kept"):
-        refused = server.add("c", photos["pizza"], id=photo_id)
+        refused = server.add("c", photos["sunflower"], id=photo_id)
         assert (refused.status_code, refused.json()["error"]["code"]) == (507, "disk_full")
     assert state() == before
 
     (disk / "ballast").unlink()
-    server.add("c", photos["pizza"], id="new").raise_for_status()
-    assert [hit["id"] for hit in server.search("c", "a pizza")] == ["new", "kept"]
+    server.add("c", photos["sunflower"], id="new").raise_for_status()
+    assert [hit["id"] for hit in server.search("c", "a sunflower")] == ["new", "kept"]
     assert "Traceback" not in server.log

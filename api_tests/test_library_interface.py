@@ -23,7 +23,7 @@ async def use(library, photos):
         await library.describe(photos["cat"], CaptionOptions(max_words=4)),
         await library.add(name, Addition(photos["cat"], "cat", {"stars": 5})),
         await library.add(name, Addition(photos["cat"], "cat")),
-        unnamed := await library.add(name, Addition(photos["motorcycle"])),
+        unnamed := await library.add(name, Addition(photos["man"])),
         await library.edit(name, "cat", Edit(id=cat, caption="Miso")),
         await library.get(name, cat),
         first := await library.page(name, "id", 1, None),

@@ -10,7 +10,7 @@ from PIL import Image
 
 
 def data_uri(photo):
-    return "data:image/avif;base64," + base64.b64encode(photo).decode()
+    return "data:image/jpeg;base64," + base64.b64encode(photo).decode()
 
 
 @pytest.fixture(scope="module")
@@ -26,18 +26,15 @@ def embed(client, inputs, **options):
 
 
 def test_captions_name_what_the_photos_show(server, photos):
-    replies = {label: server.caption(photo).raise_for_status().json() for label, photo in photos.items()}
-    assert all(
-        0 < reply["confidence"] <= 1 and len(reply["caption"].split()) >= 4 for reply in replies.values()
-    )
-    assert sum(label.removeprefix("air") in reply["caption"] for label, reply in replies.items()) >= 6, (
-        replies
-    )
+    for label in ("ball", "bird", "book", "car", "cat", "cup", "dog", "man", "woman"):
+        reply = server.caption(photos[label]).raise_for_status().json()
+        assert 0 < reply["confidence"] <= 1 and len(reply["caption"].split()) >= 4
+        assert re.search(rf"\b{label}s?\b", reply["caption"]), reply
 
 
-def test_scenes_find_the_main_object_inside_the_picture(server, photos):
-    found = 0
-    for label, photo in photos.items():
+def test_scenes_find_the_main_object_inside_the_picture(server, photos, photo_labels):
+    found = []
+    for name, photo in photos.items():
         scene = server.http.post("/v1/scenes", files={"image": photo}).raise_for_status().json()
         width, height = Image.open(io.BytesIO(photo)).size
         for x1, y1, x2, y2 in (item["box"] for item in scene["objects"]):
@@ -45,12 +42,13 @@ def test_scenes_find_the_main_object_inside_the_picture(server, photos):
         for relation in scene["relations"]:
             assert {relation["subject"], relation["object"]} <= set(range(len(scene["objects"])))
         assert scene["caption"] == server.caption(photo).json()["caption"]
-        found += label in [item["label"] for item in scene["objects"][:3]]
-    assert found >= 6
+        if shown := {thing["name"] for thing in photo_labels[name]["objects"]}:
+            found.append(any(item["label"] in shown for item in scene["objects"][:3]))
+    assert np.mean(found) > 2 / 3
 
 
 def test_boxes_are_in_the_pixels_of_the_upright_original(server, photos):
-    large = Image.open(io.BytesIO(photos["bus"])).resize((1800, 1200))
+    large = Image.open(io.BytesIO(photos["dog"])).resize((1800, 1200))
     exif = Image.Exif()
     exif[0x0112] = 6
     on_its_side = io.BytesIO()
@@ -59,11 +57,11 @@ def test_boxes_are_in_the_pixels_of_the_upright_original(server, photos):
         next(
             one
             for one in server.http.post("/v1/scenes", files={"image": photo}).json()["objects"]
-            if one["label"] == "bus"
+            if one["label"] == "dog"
         )
-        for photo in (photos["bus"], on_its_side.getvalue())
+        for photo in (photos["dog"], on_its_side.getvalue())
     )
-    expected = np.divide(small["box"], Image.open(io.BytesIO(photos["bus"])).size * 2)
+    expected = np.divide(small["box"], Image.open(io.BytesIO(photos["dog"])).size * 2)
     assert np.divide(turned["box"], large.size * 2) == pytest.approx(expected, abs=0.08)
 
 
@@ -102,7 +100,7 @@ def test_batch_mates_do_not_change_a_vector(client, unseen):
 
 
 def test_the_openai_client_gets_unit_vectors_in_one_space(client, photos):
-    inputs = ["a cat", data_uri(photos["cat"]), "a bus", data_uri(photos["bus"])]
+    inputs = ["a cat", data_uri(photos["cat"]), "a car", data_uri(photos["car"])]
     vectors = embed(client, inputs)  # The client asks for base64 by default.
     assert np.linalg.norm(vectors, axis=1) == pytest.approx(1, abs=1e-4)
     assert (vectors[::2] @ vectors[1::2].T).argmax(axis=1).tolist() == [0, 1]

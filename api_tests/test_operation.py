@@ -24,7 +24,7 @@ def test_an_idle_server_uses_next_to_no_cpu(server, unseen):
 def test_acknowledged_photos_survive_a_kill_and_another_model_is_refused(launch, photos, unseen, tmp_path):
     first = launch().wait_for()
     for collection in ("kept", "older"):
-        first.add(collection, photos["zebra"], id="zebra").raise_for_status()
+        first.add(collection, photos["dog"], id="dog").raise_for_status()
     assert "Another scenewise is using" in launch().refusal()
     with ThreadPoolExecutor(6) as clients:
         adds = [clients.submit(first.add, "kept", photo) for photo in unseen(6)]
@@ -35,8 +35,8 @@ def test_acknowledged_photos_survive_a_kill_and_another_model_is_refused(launch,
         connection.execute("UPDATE collections SET search_id = 'another-model' WHERE name = 'older'")
 
     second = launch().wait_for()
-    hits = [hit["id"] for hit in second.search("kept", "a zebra")]
-    assert hits[0] == "zebra" and acknowledged
+    hits = [hit["id"] for hit in second.search("kept", "a dog")]
+    assert hits[0] == "dog" and acknowledged
     for photo in acknowledged:
         assert photo["id"] in hits
         assert (
@@ -44,8 +44,8 @@ def test_acknowledged_photos_survive_a_kill_and_another_model_is_refused(launch,
             == photo
         )
     for reply in (
-        second.add("older", photos["zebra"]),
-        second.http.get("/v1/collections/older/search?q=zebra"),
+        second.add("older", photos["dog"]),
+        second.http.get("/v1/collections/older/search?q=dog"),
     ):
         assert reply.status_code == 409 and "scenewise reindex" in reply.json()["error"]["message"]
 
@@ -126,3 +126,14 @@ def test_uploads_are_freed_when_their_requests_end(server, photos):
 
     warm = resident_after(3)
     assert resident_after(10) - warm < 40_000_000
+
+
+def test_the_pages_files_are_revalidated_and_it_has_a_strict_policy(server):
+    assert "default-src 'none'" in server.http.get("/").headers["content-security-policy"]
+    script = server.http.get("/static/main.js")
+    assert script.headers["cache-control"] == "no-cache"
+    assert (
+        server.http.get("/static/main.js", headers={"If-None-Match": script.headers["etag"]}).status_code
+        == 304
+    )
+    assert server.http.get("/static/missing.js").json()["error"]["code"] == "not_found"

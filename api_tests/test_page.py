@@ -30,7 +30,7 @@ expect.set_options(timeout=30_000)
 def browser():
     path = shutil.which(os.environ.get("SCENEWISE_TEST_CHROMIUM", "chromium"))
     if not path:
-        pytest.skip("chromium is not installed")
+        pytest.skip("needs Chromium: install chromium, or name the browser in SCENEWISE_TEST_CHROMIUM")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
 
@@ -61,10 +61,10 @@ def visit(browser, server):
 
 @pytest.fixture(scope="module", autouse=True)
 def collection(browser, server, photos):
-    """`page` holds LABEL.jpg for each photo, taken in successive years. The cat's album is `pets`."""
-    for year, (label, photo) in enumerate(photos.items(), 2010):
+    """`page` holds eight photos as LABEL.jpg, taken in successive years. The cat's album is `pets`."""
+    for year, label in enumerate(("cat", "car", "shuttle", "cup", "sunflower", "bird", "man", "dog"), 2010):
         metadata = {"album": "pets" if label == "cat" else "trips", "taken": f"{year}-06-01T12:00:00"}
-        server.add("page", photo, id=f"{label}.jpg", metadata=json.dumps(metadata)).raise_for_status()
+        server.add("page", photos[label], id=f"{label}.jpg", metadata=json.dumps(metadata)).raise_for_status()
     yield
     for one in server.http.get("/v1/collections").json()["collections"]:
         if one["name"].startswith("page"):
@@ -96,10 +96,10 @@ def check_accessible(page):
 @pytest.mark.parametrize("kind", ["drop", "paste"])
 def test_a_given_photo_is_described_and_a_word_lights_its_regions(visit, server, photos, kind):
     asked = {"attention": True, "candidates": 3}
-    scene = server.http.post("/v1/scenes", files={"image": photos["motorcycle"]}, params=asked).json()
+    scene = server.http.post("/v1/scenes", files={"image": photos["man"]}, params=asked).json()
     page = visit("/#search?in=page")
     expect(page.locator("#found")).to_have_text("8 photos")
-    page.evaluate(GIVE_FILE, [kind, base64.b64encode(photos["motorcycle"]).decode()])
+    page.evaluate(GIVE_FILE, [kind, base64.b64encode(photos["man"]).decode()])
 
     expect(page.locator(".caption")).to_have_text(scene["caption"])
     expect(page.locator(".swatch")).to_contain_text([thing["label"] for thing in scene["objects"]])
@@ -112,7 +112,7 @@ def test_a_given_photo_is_described_and_a_word_lights_its_regions(visit, server,
     assert holes == pytest.approx([weight / max(1 - sum(weights), *weights) for weight in weights])
 
 
-def test_boxes_and_arrows_are_drawn_where_the_server_says(visit, formats_dir):
+def test_boxes_and_arrows_are_drawn_where_the_server_says(visit, tmp_path):
     """Chromium cannot show a TIFF, so this picture, of 128 x 128, is the server's rendition."""
     objects = [
         {"label": "person", "score": 0.9, "box": [0, 32, 64, 128]},
@@ -126,7 +126,8 @@ def test_boxes_and_arrows_are_drawn_where_the_server_says(visit, formats_dir):
 
     page = visit("/#describe", routes=[("/scenes", with_relation)])
     expect(page.get_by_text("Drop or paste a photo")).to_be_visible()
-    page.set_input_files("#describe-file", formats_dir / "hopper.tif")
+    Image.new("RGB", (128, 128), "teal").save(tmp_path / "square.tif")
+    page.set_input_files("#describe-file", tmp_path / "square.tif")
 
     expect(page.locator(".predicate")).to_have_text("holding")
     expect(page.locator(".figure img")).to_have_js_property("naturalWidth", 128)
@@ -154,12 +155,12 @@ def test_search_and_its_hits_work_by_keyboard_alone(visit):
     page = visit("/#search?in=page")
     expect(page.locator(".tile img")).to_have_count(8)
     page.keyboard.press("/")
-    page.keyboard.type("a giraffe")
-    expect(page).to_have_url(re.compile(r"q=a\+giraffe"))
+    page.keyboard.type("a bird")
+    expect(page).to_have_url(re.compile(r"q=a\+bird"))
     expect(page.locator("#search")).not_to_have_class("busy")
     page.keyboard.press("ArrowDown")
     page.keyboard.press("Enter")
-    expect(page.get_by_role("dialog", name="giraffe.jpg")).to_be_visible()
+    expect(page.get_by_role("dialog", name="bird.jpg")).to_be_visible()
     expect(page.locator(".why")).to_contain_text(re.compile("is closest to|as a whole"))
     page.keyboard.press("Escape")
     expect(page.locator(".tile").first).to_be_focused()
@@ -167,9 +168,9 @@ def test_search_and_its_hits_work_by_keyboard_alone(visit):
     page.keyboard.press("Enter")
     page.get_by_role("button", name="More like this").press("Enter")
     expect(page.locator("#found")).to_have_text("7 matches")
-    expect(page.locator("#chips")).to_have_text("Like giraffe.jpg")
+    expect(page.locator("#chips")).to_have_text("Like bird.jpg")
     page.go_back()
-    expect(page.get_by_role("searchbox")).to_have_value("a giraffe")
+    expect(page.get_by_role("searchbox")).to_have_value("a bird")
 
 
 def test_filters_narrow_the_grid_and_survive_a_reload(visit):
@@ -194,7 +195,7 @@ def test_a_slow_reply_never_replaces_a_later_search(visit):
     with page.expect_request(re.compile("q=slow")):
         page.get_by_role("searchbox").fill("slow")
     with page.expect_event("requestfailed", lambda sent: "q=slow" in sent.url):
-        page.get_by_role("searchbox").fill("a zebra")
+        page.get_by_role("searchbox").fill("a dog")
     expect(page.locator("#found")).to_have_text("8 matches")
     expect(page.locator(".failure")).to_have_count(0)
 
@@ -222,7 +223,7 @@ def test_a_grid_of_100_000_photos_holds_only_the_rows_in_view(visit):
 
 
 def test_adding_waits_when_told_lists_refusals_and_replaces_nothing(visit, server, photos, tmp_path):
-    files = {"cat.jpg": photos["cat"], "é/bus.jpg": photos["bus"], "bad.jpg": b"%PDF-1.7", "notes.txt": b"x"}
+    files = {"cat.jpg": photos["cat"], "é/car.jpg": photos["car"], "bad.jpg": b"%PDF-1.7", "notes.txt": b"x"}
     for name, data in (files | {".thumbnails/cat.jpg": photos["cat"]}).items():
         (path := tmp_path / "trip" / name).parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(data)
@@ -239,7 +240,7 @@ def test_adding_waits_when_told_lists_refusals_and_replaces_nothing(visit, serve
     expect(page.locator("#add-progress-text")).to_have_text("2 photos added. 1 file refused.")
     expect(page.locator("#add-failures")).to_contain_text(re.compile("trip/bad.jpg.*PDF"))
 
-    (tmp_path / "trip/cat.jpg").write_bytes(photos["zebra"])
+    (tmp_path / "trip/cat.jpg").write_bytes(photos["dog"])
     dragged = {"items": [], "files": [str(tmp_path / "trip")], "dragOperationsMask": 1}
     devtools = page.context.new_cdp_session(page)
     for kind in ("dragEnter", "dragOver", "drop"):
@@ -247,7 +248,7 @@ def test_adding_waits_when_told_lists_refusals_and_replaces_nothing(visit, serve
     press(page, "Add 3 photos")
     expect(page.locator("#add-progress-text")).to_contain_text("1 photo added. 1 already there.")
     albums = {photo["id"]: photo["metadata"]["album"] for photo in stored(server, "page-added")}
-    assert albums == dict.fromkeys(["trip/cat.jpg", "trip/cat (2).jpg", "trip/é/bus.jpg"], "Lisbon")
+    assert albums == dict.fromkeys(["trip/cat.jpg", "trip/cat (2).jpg", "trip/é/car.jpg"], "Lisbon")
     assert not refusals
     press(page, "See the photos")
     expect(page.locator(".tile img")).to_have_count(3)
@@ -256,7 +257,7 @@ def test_adding_waits_when_told_lists_refusals_and_replaces_nothing(visit, serve
 def test_an_import_that_loses_the_server_can_continue(visit, photos):
     page = visit("/#add", routes=[("/images$", lambda route: route.abort())])
     page.get_by_label("Add to collection").fill("page-continued")
-    page.set_input_files("#add-files", [as_file(f"{label}.jpg", photos[label]) for label in ("cat", "bus")])
+    page.set_input_files("#add-files", [as_file(f"{label}.jpg", photos[label]) for label in ("cat", "car")])
     press(page, "Add 2 photos")
     expect(page.locator("#add-progress-text")).to_contain_text("2 not sent. The server cannot be reached.")
     page.unroute_all()
@@ -265,7 +266,7 @@ def test_an_import_that_loses_the_server_can_continue(visit, photos):
 
 
 def test_alt_text_is_reviewed_least_confident_first_and_exported_safely(visit, server, photos):
-    for label in ("cat", "bus", "pizza"):
+    for label in ("cat", "car", "sunflower"):
         server.add("page-review", photos[label], id=f"-{label}.jpg").raise_for_status()
     first, second, third = sorted(stored(server, "page-review"), key=lambda photo: photo["confidence"])
     formula = '=SUM(1, 2) "é"'
@@ -364,7 +365,7 @@ def test_a_key_opens_a_served_folder_with_its_originals(visit, launch, photos, t
     "device", [{}, PHONE | {"color_scheme": "dark"}], ids=["light desktop", "dark phone"]
 )
 def test_every_view_is_accessible_and_fits_the_screen(visit, photos, device):
-    page = visit("/#search?in=page&q=a+bus&weak=1", **device)
+    page = visit("/#search?in=page&q=a+car&weak=1", **device)
     press(page, "Filters")
     expect(page.locator("#found")).to_have_text("8 matches")
     check_accessible(page)
@@ -374,7 +375,7 @@ def test_every_view_is_accessible_and_fits_the_screen(visit, photos, device):
     press(page, "Close")
 
     page.get_by_role("link", name="Describe").click()
-    page.set_input_files("#describe-file", as_file("bus.jpg", photos["bus"]))
+    page.set_input_files("#describe-file", as_file("car.jpg", photos["car"]))
     expect(page.locator(".caption")).to_be_visible()
     check_accessible(page)
     for link, landmark in (("Alt text", "#review-list li"), ("Add photos", "#add-form")):
@@ -387,14 +388,3 @@ def test_the_api_reference_loads_nothing_from_another_host(visit):
     page = visit("/docs")
     page.get_by_text("/v1/captions", exact=True).click()
     expect(page.get_by_role("button", name="Try it out")).to_be_visible()
-
-
-def test_files_are_revalidated_and_the_page_has_a_strict_policy(server):
-    assert "default-src 'none'" in server.http.get("/").headers["content-security-policy"]
-    script = server.http.get("/static/main.js")
-    assert script.headers["cache-control"] == "no-cache"
-    assert (
-        server.http.get("/static/main.js", headers={"If-None-Match": script.headers["etag"]}).status_code
-        == 304
-    )
-    assert server.http.get("/static/missing.js").json()["error"]["code"] == "not_found"

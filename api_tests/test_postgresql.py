@@ -4,24 +4,27 @@
 def test_replicas_share_a_database_and_outlive_its_restart(launch, postgres_server, photos):
     url = postgres_server.new_database()
     first, second = [server.wait_for() for server in [launch(database_url=url), launch(database_url=url)]]
-    for writer, reader, label in ((first, second, "zebra"), (second, first, "bus")):
+    for writer, reader, label in ((first, second, "dog"), (second, first, "car")):
         writer.add("shared", photos[label], id=f"{len(label)}.jpg").raise_for_status()
         assert reader.search("shared", f"a {label}")[0]["id"] == f"{len(label)}.jpg"
 
     postgres_server.stop()
     try:
-        refused = first.add("shared", photos["pizza"]), second.http.get("/v1/collections/shared/search?q=bus")
+        refused = (
+            first.add("shared", photos["sunflower"]),
+            second.http.get("/v1/collections/shared/search?q=car"),
+        )
         assert [(reply.status_code, "Retry-After" in reply.headers) for reply in refused] == [(503, True)] * 2
         assert all("cannot be reached" in reply.json()["error"]["message"] for reply in refused)
-        assert first.caption(photos["bus"]).status_code == 200
+        assert first.caption(photos["car"]).status_code == 200
     finally:
         postgres_server.start()
-    first.add("shared", photos["pizza"], id="new").raise_for_status()
-    assert second.search("shared", "a pizza")[0]["id"] == "new"
+    first.add("shared", photos["sunflower"], id="new").raise_for_status()
+    assert second.search("shared", "a sunflower")[0]["id"] == "new"
     assert sorted(hit["id"] for hit in first.search("shared", "a photo")) == ["3.jpg", "5.jpg", "new"]
 
     postgres_server.stop()  # This time no request meets the outage, so every pooled connection is stale.
     postgres_server.start()
-    second.add("shared", photos["zebra"], id="newer").raise_for_status()
+    second.add("shared", photos["dog"], id="newer").raise_for_status()
     assert len(first.search("shared", "a photo")) == 4
     assert "Traceback" not in first.log + second.log

@@ -13,7 +13,7 @@ import httpx
 import pytest
 from benchmarks.backing import free_port
 
-pytestmark = pytest.mark.skipif(not shutil.which("nginx"), reason="nginx is not installed")
+pytestmark = pytest.mark.skipif(not shutil.which("nginx"), reason="needs nginx: install nginx-light")
 
 
 @pytest.fixture
@@ -58,13 +58,13 @@ def test_killing_and_restarting_replicas_under_load_fails_no_request(
 
     def write():
         photo_id = f"é/{next(numbers)}.jpg"
-        form = {"files": {"image": photos["zebra"]}, "data": {"id": photo_id}}
+        form = {"files": {"image": photos["dog"]}, "data": {"id": photo_id}}
         balancer.post("/v1/collections/c/images", **form).raise_for_status()
         added.append(photo_id)
         balancer.get(f"/v1/collections/c/images/{photo_id}").raise_for_status()
 
     def read():
-        assert balancer.get("/v1/collections/c/search?q=zebra").raise_for_status().json()["results"]
+        assert balancer.get("/v1/collections/c/search?q=dog").raise_for_status().json()["results"]
 
     def keep_on(step):
         while not done.wait(0.1):
@@ -95,4 +95,4 @@ def test_killing_and_restarting_replicas_under_load_fails_no_request(
     stored = balancer.get("/v1/collections/c/images?limit=1000").json()["images"]
     assert sorted(photo["id"] for photo in stored) == sorted(added)
     log = (tmp_path / "nginx.log").read_text()
-    assert '"tries":"502, 200"' in log and "zebra" not in log
+    assert '"tries":"502, 200"' in log and "dog" not in log

@@ -1,1 +1,1 @@
-"""scenewise and its peers, timed in turn on one machine: `python -m benchmarks --help`."""
+"""These benchmarks time scenewise and its peers on one machine. See `python -m benchmarks --help`."""

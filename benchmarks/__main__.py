@@ -1,4 +1,4 @@
-"""Times scenewise through HTTP, with its cache off, and its peers in turn. Prints a Markdown table.
+"""Time scenewise through HTTP with its cache off, time its peers, and print a Markdown table.
 
 It needs the `train` and `test` extras. Infinity needs an environment of its own:
     python -m venv ~/infinity && ~/infinity/bin/pip install -r benchmarks/infinity-requirements.txt
@@ -13,13 +13,13 @@ import joblib
 import torch
 import transformers
 
-from benchmarks import rows, strain
+from benchmarks import rows, stress
 from benchmarks.bench import Bench
 from benchmarks.kills import kills
 from benchmarks.stages import stages
 from benchmarks.table import HEADER
 
-USUAL = (
+DEFAULT_ROWS = (
     rows.index,
     rows.index_large,
     rows.index_heic,
@@ -32,7 +32,7 @@ USUAL = (
 )
 ROWS = {
     row.__name__.replace("_", "-"): row
-    for row in (*USUAL, rows.million, strain.overload, strain.soak, strain.hung_redis, kills)
+    for row in (*DEFAULT_ROWS, rows.million, stress.overload, stress.soak, stress.hung_redis, kills)
 }
 
 
@@ -52,13 +52,13 @@ def main() -> None:
 
     threads = joblib.cpu_count(only_physical_cores=True)
     torch.set_num_threads(threads)
-    transformers.logging.set_verbosity_error()  # Keeps the table whole on a terminal.
+    transformers.logging.set_verbosity_error()  # Warnings would break up the table on a terminal.
     transformers.logging.disable_progress_bar()
     with Bench(options.data, options.infinity, options.scale) as bench:
         status = bench.ours.status()
         print(f"{_cpu_name()}, {threads} cores; scenewise on {status['device']} in {status['precision']}.")
         print(f"A ratio is against the best figure beside it; above 1, scenewise is better.\n\n{HEADER}")
-        for row in [ROWS[name] for name in options.rows] if options.rows else USUAL:
+        for row in [ROWS[name] for name in options.rows] if options.rows else DEFAULT_ROWS:
             for line in row(bench):
                 print(line, flush=True)
 

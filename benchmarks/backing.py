@@ -1,4 +1,4 @@
-"""Real Redis and PostgreSQL servers on loopback, for the benchmarks and the tests."""
+"""The benchmarks and the tests start real Redis and PostgreSQL servers from here."""
 
 import os
 import secrets
@@ -16,7 +16,7 @@ import psycopg
 import redis
 
 POSTGRES_VARIABLE = "SCENEWISE_TEST_POSTGRES"
-"""Names the bin folder of a PostgreSQL that has pgvector."""
+"""This variable names the bin folder of a PostgreSQL that has pgvector."""
 
 
 def free_port() -> int:
@@ -79,7 +79,7 @@ class PostgresServer:
                 time.sleep(0.05)
 
     def stop(self) -> None:
-        """With no checkpoint, so that the next start recovers as from a crash."""
+        """Stop with no checkpoint, so that the next start recovers as it would from a crash."""
         self.process.send_signal(signal.SIGQUIT)
         self.process.wait()
 
@@ -88,7 +88,7 @@ class PostgresServer:
             connection.execute(statement)
 
     def new_database(self, options: str = "") -> str:
-        """Returns its URL."""
+        """Create a database, and return its URL."""
         name = f"test_{secrets.token_hex(8)}"
         self.execute(f"CREATE DATABASE {name} {options}")
         return f"{self._address}/{name}"
@@ -123,7 +123,7 @@ def running_postgres() -> Iterator[PostgresServer]:
 
 
 def each_database() -> Iterator[tuple[str, str]]:
-    """The name and the URL of an empty one of each kind. SQLite's is "", which means the data folder."""
+    """Yield the name and URL of an empty database of each kind. SQLite's URL is "", for the data folder."""
     yield "SQLite", ""
     if not os.environ.get(POSTGRES_VARIABLE):
         print(f"PostgreSQL is left out: {POSTGRES_VARIABLE} is not set.")

@@ -1,4 +1,4 @@
-"""What the rows share. Each system is started when a row first needs it."""
+"""A Bench holds the servers and data that the rows share. Each is started when a row first needs it."""
 
 import tempfile
 from collections.abc import Callable
@@ -17,11 +17,11 @@ from benchmarks.workload import Workload
 from scenewise_models.backbone.source import REPOSITORY, REVISION
 
 
-class Library(NamedTuple):
+class SyntheticCollection(NamedTuple):
     data_dir: Path
     queries: list[str]
     exact: list[set[str]]
-    """Each query's ten best ids."""
+    """These are each query's ten best ids by exact search."""
 
 
 class Bench(ExitStack):
@@ -32,7 +32,7 @@ class Bench(ExitStack):
         self.workload = Workload(data)
         self._infinity_program, self._scale = infinity_program, scale
         self._scratch = self.enter_context(tempfile.TemporaryDirectory(prefix="scenewise-benchmark-"))
-        self._libraries: dict[int, Library] = {}
+        self._collections: dict[int, SyntheticCollection] = {}
 
     def count(self, full: int) -> int:
         return max(1, round(full * self._scale))
@@ -57,25 +57,25 @@ class Bench(ExitStack):
         return Infinity(self._infinity_program, write_infinity_model(self._backbone, self.folder() / "model"))
 
     def with_infinity(self, measure: Callable[[Infinity], float]) -> dict[str, Callable[[], float]]:
-        """The measure under Infinity's name, or nothing where it is not installed."""
+        """Return the measurement under Infinity's name, or an empty dict if Infinity is not installed."""
         server = self.infinity
         if server is None:
             return {}
 
-        def turn() -> float:
+        def measure_awake() -> float:
             with server.awake():
                 return measure(server)
 
-        return {"Infinity": turn}
+        return {"Infinity": measure_awake}
 
-    def library(self, size: int) -> Library:
-        if size not in self._libraries:
+    def collection(self, size: int) -> SyntheticCollection:
+        if size not in self._collections:
             queries, folder = self.workload.queries(self.count(200)), self.folder()
             vectors = np.stack([self.ours.embed_text(query) for query in queries])
             search_id = self.ours.status()["search_id"]
             exact = synthetic.write_collection(folder, search_id, self._real_vectors, size, vectors)
-            self._libraries[size] = Library(folder, queries, exact)
-        return self._libraries[size]
+            self._collections[size] = SyntheticCollection(folder, queries, exact)
+        return self._collections[size]
 
     @cached_property
     def _real_vectors(self) -> synthetic.Floats:

@@ -1,4 +1,4 @@
-"""Times `fast` against `detr`, in turn, from a decoded 640 px photo to its vector, objects and caption."""
+"""Time `fast` against `detr`, in turn, from a decoded 640 px photo to its vector, objects and caption."""
 
 import argparse
 from functools import partial

@@ -1,4 +1,4 @@
-"""SIGKILL of a real server at random moments of an import, on each kind of database."""
+"""A real server is sent SIGKILL at random moments of an import, on each kind of database."""
 
 import io
 import random
@@ -23,21 +23,21 @@ Photo = dict[str, Any]
 
 
 def kills(bench: Bench) -> Iterator[Line]:
-    """Each life adds one picture under many ids. The cache spares the models, so most kills meet a write."""
+    """Each run adds one cached picture under many ids, so most kills land in a write and not in a model."""
     pictures, moments = bench.workload.web_jpegs(bench.count(KILLS)), random.Random(0)
     for name, url in each_database():
-        folder, lives = bench.folder(), []
+        folder, runs = bench.folder(), []
         for picture in pictures:
             with Scenewise(folder, cache_mb=32, database_url=url) as server:
-                lives.append(_add_until_killed(server, picture, moments))
+                runs.append(_add_until_killed(server, picture, moments))
         with Scenewise(folder, database_url=url) as server:
-            lost = sum(_lost(server, *life) for life in zip(pictures, lives, strict=True))
-        yield Line(f"{name}: photos acknowledged before {len(lives)} kills", "", sum(map(len, lives)))
+            lost = sum(_lost(server, *run) for run in zip(pictures, runs, strict=True))
+        yield Line(f"{name}: photos acknowledged before {len(runs)} kills", "", sum(map(len, runs)))
         yield Line(f"{name}: lost, changed or not found by search", "", lost)
 
 
 def _add_until_killed(server: Scenewise, picture: bytes, moments: random.Random) -> list[Photo]:
-    """The kill comes after a random count of adds, which a slow machine reaches too, and a random wait."""
+    """Kill the server after a random number of adds and a random wait, and return what it acknowledged."""
     acknowledged, enough = [server.add(picture)], moments.randint(2, MOST_ADDS)
 
     def keep_adding() -> None:

@@ -1,4 +1,4 @@
-"""The peers that a user would write in a few lines of transformers: in fp32, or on a GPU in fp16."""
+"""These peers are the loops that a user would write with transformers, in fp32 or on a GPU in fp16."""
 
 import io
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from PIL import Image
 from scenewise_models.backbone.sizes import TEXT_LENGTH
 
 
-def _placed(model: Any, device: str) -> Any:
+def _on_device(model: Any, device: str) -> Any:
     return model.to(device, torch.float if device == "cpu" else torch.half).eval()
 
 
@@ -29,7 +29,7 @@ class SiglipLoop:
         pillow_heif.register_heif_opener()
         self._processor = transformers.SiglipImageProcessorPil(resample=Image.Resampling.BILINEAR)
         self._tokenizer = cache(lambda: transformers.AutoTokenizer.from_pretrained(backbone))
-        self._model = _placed(transformers.AutoModel.from_pretrained(backbone), device)
+        self._model = _on_device(transformers.AutoModel.from_pretrained(backbone), device)
 
     @torch.inference_mode()
     def embed_pictures(self, photos: Sequence[bytes]) -> NDArray:
@@ -53,11 +53,11 @@ class SiglipLoop:
 
 
 class BlipLoop:
-    """BLIP base with random weights, beam 3, made to write `words` tokens: this compares time only."""
+    """BLIP base has random weights here, and writes `words` tokens with a beam of 3. Only its time counts."""
 
     def __init__(self, words: int, device: str = "cpu") -> None:
         config = transformers.BlipConfig(text_config={"num_attention_heads": 12})
-        self._model = _placed(transformers.BlipForConditionalGeneration(config), device)
+        self._model = _on_device(transformers.BlipForConditionalGeneration(config), device)
         self._processor = transformers.BlipImageProcessorPil()
         self._words = words
 

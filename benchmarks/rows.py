@@ -1,4 +1,4 @@
-"""The measurements through HTTP. Each function is a row that can be run on its own."""
+"""Each public function here is a row of the benchmark, which measures through HTTP and can run alone."""
 
 import sys
 import time
@@ -51,18 +51,18 @@ def index_heic(bench: Bench) -> Iterator[Line]:
 
 def search(bench: Bench) -> Iterator[Line]:
     size = bench.count(100_000)
-    library, photos = bench.library(size), bench.workload.web_jpegs(bench.count(48))
-    peers = {LOOP: latencies(bench.loop.embed_text, library.queries[: bench.count(100)])}
+    stored, photos = bench.collection(size), bench.workload.web_jpegs(bench.count(48))
+    peers = {LOOP: latencies(bench.loop.embed_text, stored.queries[: bench.count(100)])}
     if infinity := bench.infinity:
         with infinity.awake():
-            peers["Infinity"] = latencies(infinity.embed_text, library.queries[: bench.count(100)])
-    with Scenewise(library.data_dir) as ours:
+            peers["Infinity"] = latencies(infinity.embed_text, stored.queries[: bench.count(100)])
+    with Scenewise(stored.data_dir) as ours:
         find = partial(ours.search, COLLECTION)
         find("a photo")
-        idle = latencies(find, library.queries)
+        idle = latencies(find, stored.queries)
         with meanwhile(lambda: rate(ours.add, photos)):
             time.sleep(1)
-            busy = latencies(find, library.queries[: bench.count(100)])
+            busy = latencies(find, stored.queries[: bench.count(100)])
     for rank in (50, 99):
         encoding = {f"{name}, encoding alone,": _percentile(times, rank) for name, times in peers.items()}
         yield Line(f"One query over {size:,} photos, p{rank}", "ms", _percentile(idle, rank), encoding)
@@ -89,7 +89,7 @@ def cached(bench: Bench) -> Iterator[Line]:
 
 def footprint(bench: Bench) -> Iterator[Line]:
     size, photos = bench.count(100_000), bench.workload.camera_jpegs(bench.count(32))
-    library = bench.library(size)
+    stored = bench.collection(size)
     peer_ready, peer_memory = {}, {}
     if infinity := bench.new_infinity():
         with infinity:
@@ -98,8 +98,8 @@ def footprint(bench: Bench) -> Iterator[Line]:
             peer_memory["Infinity"] = peak_megabytes(
                 infinity.process, lambda: rate(infinity.embed_picture, photos)
             )
-    with Scenewise(library.data_dir) as ours:
-        latencies(partial(ours.search, COLLECTION), library.queries[: bench.count(20)])
+    with Scenewise(stored.data_dir) as ours:
+        latencies(partial(ours.search, COLLECTION), stored.queries[: bench.count(20)])
         memory = peak_megabytes(ours.process, lambda: rate(ours.add, photos))
         idle = ours.process.cpu_percent(IDLE_SECONDS)
     yield Line(f"Ready after a restart, {size:,} photos stored", "s", ours.ready_seconds, peer_ready)
@@ -121,13 +121,13 @@ def first_build(bench: Bench) -> Iterator[Line]:
 def million(bench: Bench) -> Iterator[Line]:
     medians: dict[str, float] = {}
     for size in (bench.count(100_000), bench.count(1_000_000)):
-        library = bench.library(size)
-        with Scenewise(library.data_dir) as ours:
+        stored = bench.collection(size)
+        with Scenewise(stored.data_dir) as ours:
             find = partial(ours.search, COLLECTION)
             first_answer = ours.ready_seconds + latencies(find, ["a photo"])[0] / 1000
-            times, answers = timed(find, library.queries)
+            times, answers = timed(find, stored.queries)
             memory = ours.process.memory_info().rss / 1e6
-        missed = sum(len(best - set(found)) for best, found in zip(library.exact, answers, strict=True))
+        missed = sum(len(best - set(found)) for best, found in zip(stored.exact, answers, strict=True))
         yield Line(f"{size:,} vectors: missed of {10 * len(answers):,} exact top-10 hits", "", missed)
         yield Line(f"{size:,} vectors: one query, p50", "ms", median(times), dict(medians))
         yield Line(f"{size:,} vectors: restart to the first answer", "s", first_answer)

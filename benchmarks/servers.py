@@ -1,4 +1,4 @@
-"""scenewise and Infinity as processes on loopback, and the requests that are timed."""
+"""scenewise and Infinity run as processes on loopback, and these classes send the timed requests."""
 
 import base64
 import json
@@ -33,7 +33,7 @@ class Refused(Exception):
 
 
 class Server:
-    """Ready inside a `with` block, and ended after it. `command` is given a `--port`."""
+    """The server is ready inside a `with` block, and is stopped after it. `command` is given a `--port`."""
 
     ready_seconds: float
 
@@ -63,7 +63,7 @@ class Server:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.hang_up()
+        self.close_connections()
         with suppress(psutil.NoSuchProcess):
             self.process.terminate()
             self.process.resume()
@@ -78,8 +78,7 @@ class Server:
     def request(self, method: str, path: str, **arguments: Any) -> Any:
         return self.send(method, path, **arguments).json()
 
-    def hang_up(self) -> None:
-        """Closes the connections that are kept alive."""
+    def close_connections(self) -> None:
         self._pool.close()
         self._pool = self._new_pool()
 
@@ -121,7 +120,7 @@ class Scenewise(Server):
         return self.request("GET", "/v1/status")
 
     def add(self, photo: bytes, collection: str = "added") -> dict[str, Any]:
-        """Under a new id, or a photo that is sent again would be skipped."""
+        """Add under a new id, because the server would skip a photo that it already has under the same id."""
         form = {"image": ("photo", photo), "id": uuid.uuid4().hex}
         return self.request("POST", f"/v1/collections/{collection}/images", fields=form)
 
@@ -141,7 +140,7 @@ class Scenewise(Server):
 
 
 class Infinity(Server):
-    """On torch, its only engine for pictures, with its start-up timing runs and its telemetry off."""
+    """Infinity runs on torch, its only engine for pictures. Its warm-up and its telemetry are turned off."""
 
     def __init__(self, program: Path, model: Path) -> None:
         command = [program, "v2", "--model-id", model, "--served-model-name", "siglip", "--device", "cpu"]
@@ -158,17 +157,17 @@ class Infinity(Server):
 
     @contextmanager
     def awake(self) -> Iterator[None]:
-        """It polls its queues when idle, so it is suspended outside its own turns."""
+        """Infinity polls its queues when idle, so it is suspended while other systems are measured."""
         self.process.resume()
         try:
             yield
         finally:
-            self.hang_up()  # On waking, it would close them as idle just as they are used again.
+            self.close_connections()  # On waking, it would close them as idle while they are in use.
             self.process.suspend()
 
 
 def write_infinity_model(backbone: Path, folder: Path) -> Path:
-    """The backbone's files, with the settings without which Infinity fails or gives wrong text vectors."""
+    """Link the backbone's files, with the settings that Infinity needs to give right text vectors."""
     changes: dict[str, dict[str, Any]] = {
         "config.json": {"architectures": ["SiglipModel"], "max_length": TEXT_LENGTH},
         "tokenizer_config.json": {"add_eos_token": False},

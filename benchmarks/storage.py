@@ -1,4 +1,4 @@
-"""What storage costs in quality: R@1 from previews, and recall under filters and deep paging.
+"""Measure what storage costs in quality: R@1 from previews, and recall under filters and deep paging.
 
 Nothing here is timed. PostgreSQL is measured too where SCENEWISE_TEST_POSTGRES names its bin folder.
 """
@@ -13,7 +13,7 @@ import click
 import numpy as np
 
 from benchmarks.backing import each_database
-from benchmarks.synthetic import COLLECTION, Floats, like, record
+from benchmarks.synthetic import COLLECTION, Floats, record, vectors_like
 from scenewise.cli.flags import with_settings
 from scenewise.domain.filters import parse_filter
 from scenewise.domain.photos import NewPhoto
@@ -37,14 +37,14 @@ VECTORS, CHUNK, QUERIES, CAPTIONS_EACH = 100_000, 5000, 20, 2
 @with_settings(EngineSettings)
 def main(settings: EngineSettings, data: Path, photos: int | None, count: int) -> None:
     pictures, texts = preview_cost(Engine(settings), data, photos)
-    vectors = like(pictures, count, np.random.default_rng(0))
+    vectors = vectors_like(pictures, count, np.random.default_rng(0))
     for name, url in each_database():
         print(name)
         search_recall(url, vectors, texts[:: max(1, len(texts) // QUERIES)])
 
 
 def preview_cost(engine: Engine, data: Path, count: int | None) -> tuple[Floats, Floats]:
-    """Returns the vectors of coco/val's photos and captions."""
+    """Print R@1 from originals and from previews. Return the vectors of coco/val's photos and captions."""
 
     def both_vectors(path: Path) -> list[Floats]:
         picture = decode(path.read_bytes())
@@ -56,9 +56,9 @@ def preview_cost(engine: Engine, data: Path, count: int | None) -> tuple[Floats,
         pairs = list(workers.map(both_vectors, [photo.path for photo in photos]))
         texts = np.concatenate(list(workers.map(engine.embed_texts, captions)))
     originals, previews = np.array(pairs).swapaxes(0, 1)
-    owners = np.arange(len(photos)).repeat(CAPTIONS_EACH)
+    photo_of_text = np.arange(len(photos)).repeat(CAPTIONS_EACH)
     for name, vectors in (("originals", originals), ("previews", previews)):
-        print(f"From {name}: {recall_figures(vectors, texts, owners)['text_to_image']}")
+        print(f"From {name}: {recall_figures(vectors, texts, photo_of_text)['text_to_image']}")
     print(f"Mean cosine of the two: {np.vecdot(originals, previews).mean():.4f}", flush=True)
     return originals, texts
 
@@ -77,7 +77,7 @@ def search_recall(url: str, vectors: Floats, queries: Floats) -> None:
 
 
 def _page(store: Store, vectors: Floats, queries: Floats, parts: int, size: int, depth: int) -> None:
-    """Pages of `size` down to `depth`, under a filter that matches `parts` in a thousand."""
+    """Read pages of `size` hits down to `depth`, under a filter that matches `parts` photos in a thousand."""
     only = parse_filter({"metadata.part": {"lt": parts}}) if parts < 1000 else None
     passes = np.arange(len(vectors)) % 1000 < parts
     depth = min(depth, int(passes.sum()) // size * size)

@@ -1,32 +1,31 @@
-"""A large collection of synthetic vectors, clustered like real ones, written straight into a data folder."""
+"""Synthetic vectors that cluster like real ones are written straight into a data folder."""
 
 from contextlib import closing
 from heapq import nlargest
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from scenewise.domain.photos import NewPhoto, Photo
+from scenewise.domain.queries import Floats
 from scenewise.storage.sql.column_types import STORED_AS
 from scenewise.storage.sql.database import Database
 from scenewise.storage.store import Store
 
 COLLECTION = "synthetic"
 CHUNK = 20_000
-Floats = NDArray[np.float32]
 
 
 def write_collection(
     data_dir: Path, search_id: str, real: Floats, count: int, queries: Floats
 ) -> list[set[str]]:
-    """Returns each query's ten best ids by exact search."""
+    """Write the collection, and return each query's ten best ids by exact search."""
     random = np.random.default_rng(0)
     best: list[dict[str, float]] = [{} for _ in queries]
     with closing(Database(data_dir)) as database:
         store = Store(database)
         for start in range(0, count, CHUNK):
-            vectors = like(real, min(CHUNK, count - start), random)
+            vectors = vectors_like(real, min(CHUNK, count - start), random)
             for kept, scores in zip(best, queries @ vectors.T, strict=True):
                 kept |= {str(start + n): scores[n] for n in np.argsort(-scores)[:10]}
             photos = [NewPhoto(record(number), vector, b"") for number, vector in enumerate(vectors, start)]
@@ -34,8 +33,8 @@ def write_collection(
     return [set(nlargest(10, kept, kept.__getitem__)) for kept in best]
 
 
-def like(real: Floats, count: int, random: np.random.Generator) -> Floats:
-    """Each is mostly one real vector, partly another, and noise; the three shares keep the real spread.
+def vectors_like(real: Floats, count: int, random: np.random.Generator) -> Floats:
+    """Mix each vector from two real ones and noise, in shares that keep the spread of the real ones.
 
     They are rounded as the store rounds them, so that exact search here agrees with exact search there.
     """

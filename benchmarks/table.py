@@ -1,4 +1,4 @@
-"""Results as the lines of a Markdown table."""
+"""Each result is printed as a line of a Markdown table."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -19,7 +19,7 @@ class Line:
         return f"| {self.work} | {self._figure(self.ours)} | {others} | {self._ratio()} |"
 
     def _ratio(self) -> str:
-        """Against the best of the others; above 1, ours is better."""
+        """Compare ours with the best of the others. A ratio above 1 means that ours is better."""
         if not self.others:
             return ""
         values = self.others.values()

@@ -1,4 +1,4 @@
-"""Latency, throughput and memory, measured the same way for every system."""
+"""Latency, throughput and memory are measured the same way for every system."""
 
 import threading
 import time
@@ -16,7 +16,7 @@ CLIENTS = 8
 
 
 def timed(call: Callable[[Item], Result], items: Sequence[Item]) -> tuple[list[float], list[Result]]:
-    """The milliseconds and the result of each item, one at a time."""
+    """Run the items one at a time, and return their times in milliseconds and their results."""
     times, results = [], []
     for item in items:
         start = time.perf_counter()
@@ -30,7 +30,7 @@ def latencies(call: Callable[[Item], object], items: Sequence[Item]) -> list[flo
 
 
 def rate(call: Callable[[Item], object], items: Sequence[Item], clients: int = CLIENTS) -> float:
-    """Items a second, from several clients at once."""
+    """Return the items a second that several concurrent clients achieve."""
     with ThreadPoolExecutor(clients) as pool:
         start = time.perf_counter()
         list(pool.map(call, items))
@@ -38,20 +38,20 @@ def rate(call: Callable[[Item], object], items: Sequence[Item], clients: int = C
 
 
 def batched_rate(call: Callable[[Sequence[Item]], object], items: Sequence[Item]) -> float:
-    """Items a second, from a loop over batches of CLIENTS."""
+    """Return the items a second that a loop over batches of CLIENTS items achieves."""
     batches = [items[start : start + CLIENTS] for start in range(0, len(items), CLIENTS)]
     return len(items) * 1000 / sum(latencies(call, batches))
 
 
 def in_turn(measures: Mapping[str, Callable[[], float]], rounds: int) -> dict[str, float]:
-    """The median of each. Taking turns spreads the machine's slow moments over all the systems."""
+    """Return each measure's median. Taking turns spreads the machine's slow moments over all of them."""
     results = [{name: measure() for name, measure in measures.items()} for _ in range(rounds)]
     return {name: median(result[name] for result in results) for name in measures}
 
 
 @contextmanager
 def meanwhile(step: Callable[[], object]) -> Iterator[None]:
-    """Repeats `step` in another thread until the block ends."""
+    """Repeat `step` in another thread until the block ends."""
     done = threading.Event()
 
     def repeat() -> None:
@@ -68,7 +68,7 @@ def meanwhile(step: Callable[[], object]) -> Iterator[None]:
 
 
 def peak_megabytes(process: psutil.Process, work: Callable[[], object]) -> float:
-    """The largest resident memory of `process` with its children, sampled while `work` runs."""
+    """Return the largest resident memory of `process` with its children, sampled while `work` runs."""
     samples = []
 
     def sample() -> None:

@@ -1,4 +1,4 @@
-"""What is sent: coco/test photos, re-encoded as cameras and the web would give them, and their captions."""
+"""The workload is coco/test's captions, and its photos re-encoded as cameras and websites save them."""
 
 import io
 import json
@@ -25,7 +25,7 @@ class Workload:
         return self._captions[:count]
 
     def web_jpegs(self, count: int) -> list[bytes]:
-        """640 px on the long side."""
+        """Return JPEGs of 640 px on the long side."""
         return [_web_jpeg(path) for path in self._paths[:count]]
 
     def camera_jpegs(self, count: int) -> list[bytes]:
@@ -57,7 +57,7 @@ def _web_jpeg(path: Path) -> bytes:
 
 
 def _camera_picture(path: Path) -> Image.Image:
-    """An enlargement is smooth and decodes too quickly: grain brings its file to a real photo's size."""
+    """An enlargement is smooth and would decode too quickly, so grain is added to give it a real size."""
     pixels = np.asarray(Image.open(path).convert("RGB").resize(CAMERA_SIZE))
     grain = np.random.default_rng(0).integers(-7, 8, (*pixels.shape[:2], 1), np.int16)
     return Image.fromarray((pixels + grain).clip(0, 255).astype(np.uint8))

@@ -38,12 +38,7 @@ def caption_from(venv, photo, variables=None):
             server.kill()
 
 
-@pytest.fixture
-def giraffe(data_dir):
-    return (data_dir / "coco/val/000000164095.avif").read_bytes()
-
-
-def test_a_wheel_names_the_missing_runtime_then_serves_with_it(tmp_path, giraffe):
+def test_a_wheel_names_the_missing_runtime_then_serves_with_it(tmp_path, photos):
     subprocess.run(
         [sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "-w", tmp_path, CHECKOUT], check=True
     )
@@ -56,19 +51,19 @@ def test_a_wheel_names_the_missing_runtime_then_serves_with_it(tmp_path, giraffe
     assert 'pip install ".[cpu]"' in refusal.stderr
 
     subprocess.run([venv / "bin/pip", "install", "-q", f"{wheel}[cpu]"], check=True)
-    assert "giraffe" in caption_from(venv, giraffe)
+    assert "cat" in caption_from(venv, photos["cat"])
     assert not list(venv.glob("lib/*/site-packages/torch"))
     megabytes = sum(file.lstat().st_size for file in (venv / "lib").rglob("*")) / 1e6
     print(f"The serving install takes {megabytes:.0f} MB.")
     assert megabytes < 700
 
 
-def test_an_install_from_a_git_url_serves(tmp_path, giraffe):
+def test_an_install_from_a_git_url_serves(tmp_path, photos):
     venv = install(tmp_path, f"git+{CHECKOUT.as_uri()}", "onnxruntime")
-    assert "giraffe" in caption_from(venv, giraffe)
+    assert "cat" in caption_from(venv, photos["cat"])
 
 
-def test_the_dockerfiles_steps_give_a_server_that_starts_offline(tmp_path, giraffe):
+def test_the_dockerfiles_steps_give_a_server_that_starts_offline(tmp_path, photos):
     for line in (CHECKOUT / ".dockerignore").read_text().splitlines():
         if line.startswith("!"):
             (tmp_path / "src").mkdir(exist_ok=True)
@@ -82,4 +77,4 @@ def test_the_dockerfiles_steps_give_a_server_that_starts_offline(tmp_path, giraf
         subprocess.run(moved, shell=True, check=True, env=variables)
 
     offline = {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "empty")}
-    assert "giraffe" in caption_from(tmp_path / "venv", giraffe, variables | offline)
+    assert "cat" in caption_from(tmp_path / "venv", photos["cat"], variables | offline)

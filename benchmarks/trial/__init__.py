@@ -1,1 +1,1 @@
-"""A new user's first hour, timed."""
+"""This benchmark times the commands and page actions that a new user tries first."""

@@ -1,4 +1,4 @@
-"""Installs a wheel in a new environment, then times each command and page action on a folder of mixed files.
+"""Install a wheel in a new environment, then time each command and page action on a folder of mixed files.
 
 The models are downloaded and built first, untimed, if they have not been.
 """
@@ -18,17 +18,17 @@ from benchmarks.trial.files import UNREADABLE, write_folder
 from benchmarks.trial.page import try_page
 
 CHECKOUT = Path(__file__).parents[2]
-LEAST_FILES, LONGEST_SECONDS = 40, 3600
+MIN_FILES, MAX_SECONDS = 40, 3600
 
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.trial", description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="the folder that holds coco/")
     parser.add_argument("--work", type=Path, required=True, help="keeps the environment and the files")
-    parser.add_argument("--files", type=int, default=2000, help=f"at least {LEAST_FILES} (default: 2000)")
+    parser.add_argument("--files", type=int, default=2000, help=f"at least {MIN_FILES} (default: 2000)")
     parser.add_argument("--set-up-only", action="store_true", help="stop before anything is timed")
     flags = parser.parse_args()
-    work, count = flags.work.resolve(), max(flags.files, LEAST_FILES)
+    work, count = flags.work.resolve(), max(flags.files, MIN_FILES)
     folder = work / f"My 照片 {count}"
     if not folder.exists():
         write_folder(work / "partial", flags.data, count)
@@ -45,7 +45,7 @@ def main() -> None:
 
 
 def install(venv: Path) -> Path:
-    """An environment that is there already keeps its other packages."""
+    """Install the checkout's wheel. An existing environment keeps its other packages."""
     subprocess.run([sys.executable, "-m", "venv", venv], check=True)
     with tempfile.TemporaryDirectory() as wheels:
         pip = [venv / "bin/pip", "--quiet"]
@@ -84,7 +84,7 @@ class User:
             self._run("`search` beside the server", "search", "des gens", expect=str(self._folder))
             with step("A new file, until the server has it"):
                 (self._folder / "new 新.jpg").write_bytes(self._jpegs[0].read_bytes() + b"new")
-                deadline = time.monotonic() + LONGEST_SECONDS
+                deadline = time.monotonic() + MAX_SECONDS
                 while server.request("GET", "/v1/collections")["collections"][0]["count"] == count:
                     if time.monotonic() > deadline:
                         raise SystemExit("The new file was not indexed.")
@@ -99,7 +99,7 @@ class User:
                 env=os.environ | {"SCENEWISE_DATA_DIR": str(self._home / "data")},
                 capture_output=True,
                 encoding="utf-8",
-                timeout=LONGEST_SECONDS,
+                timeout=MAX_SECONDS,
             )
         if done.returncode or expect not in done.stdout:
             raise SystemExit(f"Expected {expect!r}, and got:\n{done.stdout[-500:]}\n{done.stderr[-2000:]}")

@@ -1,4 +1,4 @@
-"""Prints each step's time as a line of a Markdown table."""
+"""Each step's time is printed as a line of a Markdown table."""
 
 import time
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""A folder as people keep one: many formats, awkward names, clutter, and a few files that are no pictures."""
+"""The trial's folder has many formats, awkward names, clutter, and a few files that are not pictures."""
 
 import io
 from concurrent.futures import ThreadPoolExecutor
@@ -18,13 +18,13 @@ SUFFIXES = (
     *[".png", ".webp"] * 2,
     *(".gif", ".tif", ".bmp"),
 )
-""".JPG and .heic are of 12 megapixels, and the others of 640 px."""
+"""The .JPG and .heic files have 12 megapixels, and the others are 640 px on the long side."""
 UNREADABLE = {"scan.jpg": b"%PDF-1.7", "404 页面.png": b"<!DOCTYPE html><html>", "empty.heic": b""}
 CLUTTER = (".thumbnails/a.jpg", "@eaDir/a.jpg", "._IMG_0001.jpg", "clip.mov", "notes.txt")
 
 
 def write_folder(folder: Path, data: Path, count: int) -> None:
-    """Of `count` pictures."""
+    """Write a folder that holds `count` pictures."""
     workload = Workload(data)
     sources = sorted((data / "coco/test").iterdir()) + sorted((data / "coco/val").iterdir())
     large = {".JPG": workload.camera_jpegs(2), ".heic": workload.camera_heics(1, thumbnail=True)}

@@ -1,4 +1,4 @@
-"""The page's actions in Chromium, each timed until its result is on the screen."""
+"""Each of the page's actions is timed in Chromium, until its result is on the screen."""
 
 import os
 import shutil

@@ -14,6 +14,8 @@ class ServiceError(Exception):
 class StartupError(ServiceError):
     """A command cannot start with these settings or this data folder."""
 
+    code = "cannot_start"
+
 
 class InvalidRequest(ServiceError):
     status, code = 400, "invalid_request"

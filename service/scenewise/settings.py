@@ -52,6 +52,13 @@ class EngineSettings(EngineOptions, Settings):
     """The models package declares these."""
 
 
+class DatabaseSettings(Settings):
+    data_dir: UserPath = Field(user_data_path("scenewise"), description="folder of the collections")
+    database_url: str | None = Field(
+        None, description="postgresql://... or sqlite:///PATH (default: scenewise.db in the data folder)"
+    )
+
+
 class PipelineSettings(EngineSettings):
     redis_url: str | None = Field(None, description="keep the cache in this Redis, not in the process")
     cache_mb: int = Field(32, ge=0, description="size of the in-process cache; 0 turns it off")
@@ -62,18 +69,7 @@ class PipelineSettings(EngineSettings):
     max_body_mb: int = Field(100, ge=1, description="largest request body or picture file")
 
 
-class DatabaseSettings(Settings):
-    data_dir: UserPath = Field(user_data_path("scenewise"), description="folder of the collections")
-    database_url: str | None = Field(
-        None, description="postgresql://... or sqlite:///PATH (default: scenewise.db in the data folder)"
-    )
-
-
-class LibrarySettings(DatabaseSettings, PipelineSettings):
-    """These are the settings of a process that has both the models and the collections."""
-
-
-class ServerSettings(LibrarySettings):
+class ServerSettings(DatabaseSettings, PipelineSettings):
     host: str = Field("127.0.0.1", description="address to listen on")
     port: int = Field(8000, ge=0, le=65535, description="port to listen on; 0 picks a free one")
     api_keys: Annotated[
@@ -86,7 +82,7 @@ class ServerSettings(LibrarySettings):
     log_format: Literal["text", "json"] = Field("text", description="json also logs each request")
 
 
-class ClientSettings(LibrarySettings):
+class ClientSettings(DatabaseSettings, PipelineSettings):
     url: str | None = Field(
         None, description="use this server, with the key in SCENEWISE_API_KEY (default: run the models here)"
     )

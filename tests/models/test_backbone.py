@@ -41,10 +41,8 @@ def folder():
 
 
 @pytest.fixture(scope="module")
-def pixels(data_dir):
-    return np.stack(
-        [decode(path.read_bytes()).pixels for path in sorted((data_dir / "coco/val").iterdir())[:3]]
-    )
+def pixels(photos):
+    return np.stack([decode(photos[name]).pixels for name in ("car", "cat", "woman")])
 
 
 @pytest.fixture(scope="module")

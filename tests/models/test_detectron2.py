@@ -12,7 +12,7 @@ import pytest
 from numpy.testing import assert_allclose
 from PIL import Image
 
-pytest.importorskip("detectron2")
+pytest.importorskip("detectron2", reason="needs detectron2: install it as docs/detectors.md describes")
 
 import torch
 from detectron2 import model_zoo

@@ -30,13 +30,8 @@ def detector(**changes):
 
 
 @pytest.fixture(scope="module")
-def giraffe(data_dir):
-    return data_dir / "coco/val/000000164095.avif"
-
-
-@pytest.fixture(scope="module")
-def images(data_dir, giraffe):
-    return [decode(path.read_bytes()).image for path in (giraffe, min((data_dir / "coco/val").iterdir()))]
+def images(photos):
+    return [decode(photos[name]).image for name in ("dog", "cup")]
 
 
 @pytest.fixture(scope="module")
@@ -63,21 +58,21 @@ def test_the_graph_gives_what_the_network_gives_alone_or_in_a_batch(precision, t
     for found in (served(images, None, None), served(images[:1], None, None)):
         assert_allclose(found.scores, exact.scores[: len(found.scores)], atol=tolerance)
         assert_allclose(found.boxes[0, 0], exact.boxes[0, 0], atol=tolerance)
-        assert served.names[found.labels[0, 0]] == "giraffe"
+        assert served.names[found.labels[0, 0]] == "dog"
 
 
-def test_the_engine_feeds_its_boxes_to_the_same_heads(giraffe, exact):
+def test_the_engine_feeds_its_boxes_to_the_same_heads(photos, exact):
     engine, usual = Engine(OPTIONS), Engine(EngineOptions(device="cpu"))
-    picture = decode(giraffe.read_bytes())
+    picture = decode(photos["dog"])
     (scene,), (with_fast,) = engine.analyse([picture]), usual.analyse([picture])
 
     assert (scene.objects[0].label, scene.objects[0].score) == (
-        "giraffe",
+        "dog",
         pytest.approx(exact.scores[0, 0], abs=1e-3),
     )
     assert pairwise_iou(np.array([scene.objects[0].box]), np.array([with_fast.objects[0].box])) > 0.7
     (at_usual_size,) = Engine(EngineOptions(device="cpu", detector="detr")).analyse([picture])
-    assert "giraffe" in at_usual_size.captions[0].text
+    assert "dog" in at_usual_size.captions[0].text
     assert scene.vector @ with_fast.vector > 0.99
     assert engine.caption_id != usual.caption_id
     larger = model_ids.search_id(SHIPPED_WEIGHTS, detector(detr_size=256).identity)

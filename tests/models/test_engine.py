@@ -28,13 +28,13 @@ def engine():
 
 
 @pytest.fixture(scope="module")
-def photos(data_dir):
-    return read_coco(data_dir / "coco", "val")[:8]
+def labelled(small_data_dir):
+    return read_coco(small_data_dir / "coco", "val")[:8]
 
 
 @pytest.fixture(scope="module")
-def pictures(photos):
-    return [decode(photo.path.read_bytes()) for photo in photos]
+def pictures(labelled):
+    return [decode(photo.path.read_bytes()) for photo in labelled]
 
 
 @pytest.fixture(scope="module")
@@ -52,12 +52,12 @@ def python(code):
     return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
 
 
-def test_a_photos_own_caption_finds_it(engine, photos, scenes):
-    texts = engine.embed_texts([photo.captions[0] for photo in photos])
-    assert (texts.dtype, texts.shape) == (np.float32, (len(photos), engine.dimensions))
+def test_a_photos_own_caption_finds_it(engine, labelled, scenes):
+    texts = engine.embed_texts([photo.captions[0] for photo in labelled])
+    assert (texts.dtype, texts.shape) == (np.float32, (len(labelled), engine.dimensions))
     vectors = np.stack([scene.vector for scene in scenes])
     assert np.linalg.norm([*texts, *vectors], axis=1) == pytest.approx(1, abs=1e-5)
-    assert (texts @ vectors.T).argmax(1).tolist() == list(range(len(photos)))
+    assert (texts @ vectors.T).argmax(1).tolist() == list(range(len(labelled)))
 
 
 def test_captions_are_sentences_about_their_own_photos(engine, scenes):
@@ -71,15 +71,15 @@ def test_captions_are_sentences_about_their_own_photos(engine, scenes):
     assert (similarity.argmax(1) == np.arange(len(scenes))).sum() >= len(scenes) - 2
 
 
-def test_the_surest_object_is_usually_one_that_coco_labels(photos, pictures, scenes):
+def test_the_surest_object_is_usually_one_that_is_labelled(labelled, pictures, scenes):
     hits = 0
-    for photo, picture, scene in zip(photos, pictures, scenes, strict=True):
+    for photo, picture, scene in zip(labelled, pictures, scenes, strict=True):
         for best in scene.objects[:1]:
             truth = np.reshape([box for name, box in photo.objects if name == best.label], (-1, 4))
             hits += (
                 pairwise_iou(np.array([best.box]), truth * (2 * (picture.width, picture.height))) > 0.5
             ).any()
-    assert hits >= len(photos) / 2
+    assert hits >= len(labelled) / 2
 
 
 def test_batch_mates_and_threads_change_no_result(engine, pictures, scenes):

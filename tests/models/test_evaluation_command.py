@@ -15,7 +15,9 @@ from scenewise_models.pictures.decoding import decode
 from scenewise_models.runtime.onnx_runtime import OnnxRuntime
 from scenewise_models.serving.backbone import Backbone
 
-pytestmark = pytest.mark.skipif(not shutil.which("java"), reason="COCO's caption scorer needs Java")
+needs_java = pytest.mark.skipif(
+    not shutil.which("java"), reason="needs Java, for COCO's caption scorer: install a JRE"
+)
 
 
 def evaluate(data, tmp_path, *flags):
@@ -23,27 +25,30 @@ def evaluate(data, tmp_path, *flags):
     return json.loads((tmp_path / "out.json").read_text(encoding="utf-8"))
 
 
-def write_image_folder(folder, photos):
+def write_image_folder(folder, labelled):
     folder.mkdir()
-    rows = [{"file_name": photo.path.name, "text": text} for photo in photos for text in photo.captions[:2]]
+    rows = [{"file_name": photo.path.name, "text": text} for photo in labelled for text in photo.captions[:2]]
     (folder / "metadata.jsonl").write_text("\n".join(map(json.dumps, rows)))
-    for photo in photos:
+    for photo in labelled:
         shutil.copy(photo.path, folder)
 
 
 @pytest.fixture(scope="module")
-def photos(data_dir):
-    return read_coco(data_dir / "coco", "val")[:6]
+def labelled(small_data_dir):
+    return read_coco(small_data_dir / "coco", "val")[:6]
 
 
-def test_a_coco_split_is_scored_on_what_the_server_would_say(data_dir, photos, tmp_path, capsys):
+@needs_java
+def test_a_coco_split_is_scored_on_what_the_server_would_say(small_data_dir, labelled, tmp_path, capsys):
     queries = tmp_path / "queries.jsonl"
-    rows = [("Brokkoli auf einem Teller", "de", 0), ("一个时钟", "zh", 1), ("一个时钟", "wrong", 0)]
-    lines = [{"text": text, "language": name, "file_name": photos[n].path.name} for text, name, n in rows]
+    rows = [("ein Astronaut auf dem Mond", "de", 0), ("一个足球", "zh", 1), ("一个足球", "wrong", 0)]
+    lines = [{"text": text, "language": name, "file_name": labelled[n].path.name} for text, name, n in rows]
     queries.write_text("\n".join(map(json.dumps, lines)))
-    results = evaluate(data_dir, tmp_path, "--split", "coco/val", "--limit", "6", "--queries", str(queries))
+    results = evaluate(
+        small_data_dir, tmp_path, "--split", "coco/val", "--limit", "6", "--queries", str(queries)
+    )
 
-    assert (results["photos"], results["reference_captions"]) == (6, 30)
+    assert (results["photos"], results["reference_captions"]) == (6, 18)
     assert results["captions"]["cider_d"] > 40
     assert results["detector"]["ap50"] > 15
     assert results["search"]["text_to_image"]["r1"] > 90
@@ -52,14 +57,15 @@ def test_a_coco_split_is_scored_on_what_the_server_would_say(data_dir, photos, t
     assert f"{results['captions']['cider_d']:.2f}" in capsys.readouterr().out
 
     scenes = Engine(EngineOptions(device="cpu")).analyse(
-        [decode(photo.path.read_bytes()) for photo in photos]
+        [decode(photo.path.read_bytes()) for photo in labelled]
     )
     assert [row["caption"] for row in results["each_photo"]] == [scene.captions[0].text for scene in scenes]
     assert results["scenes"]["objects_per_photo"] == sum(len(scene.objects) for scene in scenes) / 6
 
 
-def test_an_image_folder_is_scored_with_parts_switched_off(photos, tmp_path):
-    write_image_folder(tmp_path / "mine", photos[:3])
+@needs_java
+def test_an_image_folder_is_scored_with_parts_switched_off(labelled, tmp_path):
+    write_image_folder(tmp_path / "mine", labelled[:3])
     results = evaluate(tmp_path, tmp_path, "--split", "mine", "--without", "regions", "--without", "hubness")
 
     assert (results["photos"], results["reference_captions"], results["without"]) == (
@@ -71,9 +77,9 @@ def test_an_image_folder_is_scored_with_parts_switched_off(photos, tmp_path):
     assert results["detector"] is results["vcoco"] is None
 
 
-def test_the_cache_gives_back_exactly_what_the_backbone_gave(photos, tmp_path):
+def test_the_cache_gives_back_exactly_what_the_backbone_gave(labelled, tmp_path):
     backbone = Backbone(EngineOptions(), OnnxRuntime("cpu"))
-    pixels = decode(photos[0].path.read_bytes()).pixels
+    pixels = decode(labelled[0].path.read_bytes()).pixels
     first, second = CachedBackbone(backbone, tmp_path), CachedBackbone(backbone, tmp_path)
     computed = [*first.picture(pixels), *first.text("a dog")]
     written = {path: path.stat().st_mtime_ns for path in first.folder.iterdir()}
@@ -84,6 +90,7 @@ def test_the_cache_gives_back_exactly_what_the_backbone_gave(photos, tmp_path):
     assert not np.array_equal(second.text("a cat")[-1], computed[-1])
 
 
+@needs_java
 def test_a_missing_split_is_named(tmp_path):
     with pytest.raises(SystemExit, match="coco/tset is not a split"):
         main(["evaluate", str(tmp_path), "--split", "coco/tset"])

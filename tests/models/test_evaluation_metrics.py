@@ -15,7 +15,9 @@ from scenewise_models.evaluation.queries import mean_average_precision
 from scenewise_models.evaluation.retrieval import recall_figures
 from scenewise_models.results import Caption, DetectedObject, Relation, Scene
 
-needs_java = pytest.mark.skipif(not shutil.which("java"), reason="COCO's caption scorer needs Java")
+needs_java = pytest.mark.skipif(
+    not shutil.which("java"), reason="needs Java, for COCO's caption scorer: install a JRE"
+)
 
 
 @needs_java

@@ -1,10 +1,8 @@
 import csv
 import re
-import shutil
 import subprocess
 import sys
 
-from scenewise_models.data.coco import read_coco
 from scenewise_models.engine import SHIPPED_WEIGHTS, Engine
 from scenewise_models.options import EngineOptions
 from scenewise_models.pictures.decoding import decode
@@ -15,19 +13,21 @@ def finetune(folder, *arguments):
     return subprocess.run(command, capture_output=True, text=True)
 
 
-def test_it_learns_a_house_style_with_a_new_word_and_the_result_serves(data_dir, tmp_path):
-    *photos, unseen = read_coco(data_dir / "coco", "val")[:25]
+def test_it_learns_a_house_style_with_a_new_word_and_the_result_serves(photos, photo_labels, tmp_path):
+    names = sorted(photos.keys() - {"cat"})
     with (tmp_path / "metadata.csv").open("w", encoding="utf-8-sig", newline="") as file:
-        rows = [(photo.path.name, f"Stockpic of {text}") for photo in photos for text in photo.captions[:3]]
+        rows = [
+            (f"{name}.jpg", f"Stockpic of {text}") for name in names for text in photo_labels[name]["text"]
+        ]
         csv.writer(file, delimiter=";").writerows([("file_name", "text"), *rows])
-    for photo in photos:
-        shutil.copy(photo.path, tmp_path)
+    for name in names:
+        (tmp_path / f"{name}.jpg").write_bytes(photos[name])
 
     run = finetune(tmp_path, "--out", tmp_path / "mine")
 
     assert run.returncode == 0, run.stderr
-    assert re.search(r"On 3 held-out photos:\n +CIDEr-D +[\d.]+ before, +[\d.]+ after", run.stdout)
-    (scene,) = Engine(EngineOptions(weights=tmp_path / "mine")).analyse([decode(unseen.path.read_bytes())])
+    assert re.search(r"On 2 held-out photos:\n +CIDEr-D +[\d.]+ before, +[\d.]+ after", run.stdout)
+    (scene,) = Engine(EngineOptions(weights=tmp_path / "mine")).analyse([decode(photos["cat"])])
     assert scene.captions[0].text.startswith("Stockpic of ")
     for refitted_only_on_many in ("confidence", "search_picture", "search_text"):
         name = f"{refitted_only_on_many}.safetensors"

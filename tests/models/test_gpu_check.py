@@ -30,17 +30,17 @@ def check(data, *arguments, variables=None):
     )
 
 
-def test_offline_it_compares_and_times_with_random_weights_and_says_so(data_dir, tmp_path):
+def test_offline_it_compares_and_times_with_random_weights_and_says_so(small_data_dir, tmp_path):
     offline = {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path)}
-    run = check(data_dir, "--device", "cpu", "--precision", "fp16", variables=offline)
+    run = check(small_data_dir, "--device", "cpu", "--precision", "fp16", variables=offline)
     assert run.returncode == 0, run.stdout + run.stderr
     assert "cpu in fp16" in run.stdout and "SEEDED RANDOM" in run.stdout
     assert len(re.findall(r"Least cosine, \w+ \| (0\.99[5-9]|1\.0)", run.stdout)) == 2
     assert len(re.findall(r"photos/s \| [\d.]+x \|", run.stdout)) == 2
 
 
-def test_an_engine_agrees_with_itself_and_not_with_a_faulty_one(data_dir, tmp_path):
-    photos = read_split(data_dir, "coco/val", 2).photos
+def test_an_engine_agrees_with_itself_and_not_with_a_faulty_one(small_data_dir, tmp_path):
+    photos = read_split(small_data_dir, "coco/val", 2).photos
     inputs = [photo.path.read_bytes() for photo in photos], [photo.captions for photo in photos]
     weights = shutil.copytree(SHIPPED_WEIGHTS, tmp_path / "weights")
     encoder = load_file(weights / "search_picture.safetensors")
@@ -54,7 +54,7 @@ def test_an_engine_agrees_with_itself_and_not_with_a_faulty_one(data_dir, tmp_pa
 
 
 @pytest.mark.skipif(CUDA in onnxruntime.get_available_providers(), reason="this ONNX Runtime has CUDA")
-def test_without_a_gpu_it_stops_with_the_remedy(data_dir):
-    run = check(data_dir)
+def test_without_a_gpu_it_stops_with_the_remedy(small_data_dir):
+    run = check(small_data_dir)
     assert (run.returncode, run.stdout) == (1, "")
     assert 'pip install ".[gpu]"' in run.stderr

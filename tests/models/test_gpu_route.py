@@ -41,8 +41,8 @@ def as_gpu(monkeypatch):
 
 
 @pytest.fixture(scope="module")
-def pictures(data_dir):
-    return [decode(path.read_bytes()) for path in sorted((data_dir / "coco/val").iterdir())[:3]]
+def pictures(photos):
+    return [decode(photos[name]) for name in ("cat", "cup", "man")]
 
 
 @pytest.fixture(scope="module")

@@ -45,25 +45,104 @@ def distance(first, second):
     return np.abs(small[0] - small[1]).mean()
 
 
-@pytest.fixture(scope="module")
-def read(formats_dir):
-    return lambda name: decode((formats_dir / name).read_bytes())
+def display_p3():
+    """Returns the colour profile of phone photos, which is sRGB's with wider primaries."""
+    profile = bytearray(ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes())
+    primaries = {
+        b"r": (0.5151, 0.2412, -0.0011),
+        b"g": (0.292, 0.6922, 0.0419),
+        b"b": (0.1571, 0.0666, 0.7841),
+    }
+    for colour, xyz in primaries.items():
+        (offset,) = struct.unpack_from(">I", profile, profile.index(colour + b"XYZ") + 4)
+        struct.pack_into(">3i", profile, offset + 8, *(round(value * 65536) for value in xyz))
+    return bytes(profile.replace("sRGB".encode("utf-16-be"), "P3  ".encode("utf-16-be")))
+
+
+def deepened(image):
+    return np.asarray(image).astype(np.uint16) * 257
+
+
+def ten_bit_heif(image):
+    heif = pillow_heif.from_bytes("RGB;16", image.size, deepened(image).tobytes())
+    heif.save(file := io.BytesIO(), quality=90)
+    return file.getvalue()
+
+
+def big_endian_tiff(grey):
+    return encode(Image.frombytes("I;16B", grey.size, deepened(grey).astype(">u2").tobytes()), "TIFF")
+
+
+def with_second_page(kind):
+    return lambda image: encode(
+        image, kind, save_all=True, append_images=[ImageOps.invert(image)], quality=90
+    )
+
+
+ENCODINGS = {
+    "BMP": lambda image: encode(image, "BMP"),
+    "PPM": lambda image: encode(image, "PPM"),
+    "palette GIF": lambda image: encode(image, "GIF"),
+    "palette PNG": lambda image: encode(image.quantize(), "PNG"),
+    "lossy WebP": lambda image: encode(image, "WEBP"),
+    "AVIF": lambda image: encode(image, "AVIF"),
+    "10-bit HEIF": ten_bit_heif,
+    "Lab TIFF": lambda image: encode(image.convert("LAB"), "TIFF"),
+    "CMYK JPEG": lambda image: encode(image.convert("CMYK"), "JPEG"),
+    "CMYK TIFF of JPEG strips": lambda image: encode(image.convert("CMYK"), "TIFF", compression="jpeg"),
+    "TIFF of two pages": with_second_page("TIFF"),
+    "MPO of two views": with_second_page("MPO"),
+    "grey JPEG": lambda grey: encode(grey, "JPEG"),
+    "grey AVIF": lambda grey: encode(grey, "AVIF", subsampling="4:0:0"),
+    "grey 16-bit PGM": lambda grey: encode(Image.fromarray(deepened(grey)), "PPM"),
+    "grey 16-bit PNG": lambda grey: encode(Image.fromarray(deepened(grey)), "PNG"),
+    "grey big-endian TIFF": big_endian_tiff,
+}
 
 
 @pytest.fixture(scope="module")
-def photo(formats_dir):
-    return Image.open(formats_dir / "Landscape_1.jpg").reduce(6)
+def photo(photos):
+    return Image.open(io.BytesIO(photos["cup"])).resize((300, 200))
 
 
-def test_every_sample_file_gives_a_picture_with_content_and_no_metadata(formats_dir, read):
-    names = [path.name for path in formats_dir.iterdir() if path.suffix != ".md"]
-    assert len(names) == 40
-    for name in names:
-        picture = read(name)
-        assert picture.pixels.shape == (224, 224, 3) and picture.pixels.dtype == np.uint8, name
-        assert picture.pixels.std() > 5, name
-        assert picture.image.mode == "RGB" and picture.image.info == {}, name
-        assert max(picture.image.size) <= min(448, max(picture.width, picture.height)), name
+def assert_has_content_and_no_metadata(picture):
+    assert picture.pixels.shape == (224, 224, 3) and picture.pixels.dtype == np.uint8
+    assert picture.pixels.std() > 5
+    assert picture.image.mode == "RGB" and picture.image.info == {}
+    assert max(picture.image.size) <= min(448, max(picture.width, picture.height))
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS)
+def test_a_photo_looks_the_same_in_any_encoding(photo, encoding):
+    original = photo.convert("L") if encoding.startswith("grey") else photo
+    picture = decode(ENCODINGS[encoding](original))
+    assert_has_content_and_no_metadata(picture)
+    assert (picture.width, picture.height) == picture.image.size == original.size
+    assert distance(picture.pixels, squash(original)) < 2
+
+
+def test_files_from_cameras_and_other_programs_match_their_clean_upright_twins(shared_data):
+    paths = [path for path in (shared_data / "formats").iterdir() if path.suffix != ".md"]
+    pictures = {path.name: decode(path.read_bytes()) for path in paths}
+    assert len(pictures) == 40
+    for picture in pictures.values():
+        assert_has_content_and_no_metadata(picture)
+    for reference, names, limit in [
+        ("Landscape_1.jpg", [f"Landscape_{n}.jpg" for n in range(2, 9)], 0.6),
+        ("kimono.jpg", ["kimono.avif", "kimono.rotate90.avif", "kimono.mirror-horizontal.avif"], 1),
+        ("hopper.png", ["hopper.gif", "hopper.webp", "hopper.bmp", "hopper.tif", "hopper.Lab.tif"], 2),
+        ("hopper_gray.jpg", ["hopper_16bit.pgm"], 2),
+        ("pil_sample_cmyk.jpg", ["tiff_strip_cmyk_jpeg.tif"], 2),
+    ]:
+        twin = pictures[reference]
+        for name, picture in ((name, pictures[name]) for name in names):
+            assert (picture.width, picture.height) == (twin.width, twin.height), name
+            assert distance(picture.pixels, twin.pixels) < limit, name
+    phone = pillow_heif.open_heif(shared_data / "formats/arrow.heic").to_pillow()
+    profile = io.BytesIO(phone.info["icc_profile"])
+    in_srgb = ImageCms.profileToProfile(phone.reduce(8), profile, ImageCms.createProfile("sRGB"))
+    assert (pictures["arrow.heic"].width, pictures["arrow.heic"].height) == (3024, 4032)
+    assert distance(pictures["arrow.heic"].pixels, squash(in_srgb)) < 2
 
 
 def test_pixels_are_the_bilinear_squash_that_the_backbone_was_trained_on(photo):
@@ -71,28 +150,6 @@ def test_pixels_are_the_bilinear_squash_that_the_backbone_was_trained_on(photo):
     picture = decode(encode(larger, "PNG"))
     assert np.array_equal(picture.pixels, squash(larger))
     assert picture.image.size == (448, 336)
-
-
-@pytest.mark.parametrize(
-    ("reference", "names", "limit"),
-    [
-        ("Landscape_1.jpg", [f"Landscape_{n}.jpg" for n in range(2, 9)], 0.6),
-        ("kimono.jpg", ["kimono.avif", "kimono.rotate90.avif", "kimono.mirror-horizontal.avif"], 1),
-        ("hopper.png", ["hopper.gif", "hopper.webp", "hopper.bmp", "hopper.tif", "hopper.Lab.tif"], 2),
-        ("hopper_gray.jpg", ["hopper_16bit.pgm"], 2),
-        ("pil_sample_cmyk.jpg", ["tiff_strip_cmyk_jpeg.tif"], 2),
-    ],
-)
-def test_a_file_matches_its_clean_upright_twin(read, reference, names, limit):
-    twin = read(reference)
-    for name in names:
-        picture = read(name)
-        assert (picture.width, picture.height, picture.image.size) == (
-            twin.width,
-            twin.height,
-            twin.image.size,
-        )
-        assert distance(picture.pixels, twin.pixels) < limit, name
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF", "AVIF", "HEIF"])
@@ -119,43 +176,47 @@ def test_broken_exif_and_a_broken_profile_are_ignored(photo):
     assert np.array_equal(decode(data).pixels, squash(photo))
 
 
-def test_reduced_size_decoding_matches_the_full_picture(formats_dir, read):
-    picture = read("Landscape_1.jpg")
+def test_reduced_size_decoding_matches_the_full_picture(photo):
+    data = encode(photo.resize((1800, 1200)), "JPEG")
+    picture = decode(data)
     assert (picture.width, picture.height, picture.image.size) == (1800, 1200, (448, 299))
-    full = squash(Image.open(formats_dir / "Landscape_1.jpg"))
-    assert np.abs(picture.pixels.astype(float) - full).mean() < 1.5
+    assert np.abs(picture.pixels.astype(float) - squash(Image.open(io.BytesIO(data)))).mean() < 1.5
 
 
-def test_a_phone_heic_is_upright_and_in_srgb(formats_dir, read):
-    full = pillow_heif.open_heif(formats_dir / "arrow.heic").to_pillow()
-    display_p3 = io.BytesIO(full.info["icc_profile"])
-    twin = ImageCms.profileToProfile(full.reduce(8), display_p3, ImageCms.createProfile("sRGB"))
-    picture = read("arrow.heic")
-    assert (picture.width, picture.height) == (3024, 4032)
-    assert distance(picture.pixels, squash(twin)) < 2
+def test_a_phone_heic_with_a_thumbnail_is_upright_and_in_srgb(photo):
+    upright, exif = photo.resize((960, 640)), Image.Exif()
+    exif[ORIENTATION] = 6
+    in_p3 = ImageCms.profileToProfile(upright, ImageCms.createProfile("sRGB"), io.BytesIO(display_p3()))
+    options = {"exif": exif.tobytes(), "icc_profile": display_p3(), "thumbnails": [480], "quality": 90}
+    picture = decode(encode(in_p3.transpose(STORED_AS[6]), "HEIF", **options))
+    assert (picture.width, picture.height) == upright.size
+    assert distance(picture.pixels, squash(upright)) < 2 < distance(squash(in_p3), squash(upright))
 
 
-def test_a_colour_profile_is_applied(formats_dir):
-    display_p3 = pillow_heif.open_heif(formats_dir / "pug.heic").info["icc_profile"]
+def test_a_colour_profile_is_applied():
     srgb_red_in_p3 = Image.new("RGB", (8, 8), (234, 51, 35))
-    pixel = decode(encode(srgb_red_in_p3, "PNG", icc_profile=display_p3)).pixels[0, 0]
+    pixel = decode(encode(srgb_red_in_p3, "PNG", icc_profile=display_p3())).pixels[0, 0]
     assert pixel.tolist() == pytest.approx([255, 0, 0], abs=4)
 
 
-def test_deep_grey_keeps_its_tones(photo, read):
-    grey = np.asarray(photo.convert("L"))
-    for deep in (grey.astype(np.uint16) * 257, grey.astype(np.float32) / 255):
-        assert np.array_equal(
-            decode(encode(Image.fromarray(deep), "TIFF")).pixels, squash(photo.convert("L"))
-        )
-    assert read("16bit.MM.cropped.tif").image.getextrema()[0] == (73, 173)
+def test_deep_grey_keeps_its_tones(photo):
+    grey = photo.convert("L")
+    for deep in (deepened(grey), np.asarray(grey, np.float32) / 255):
+        assert np.array_equal(decode(encode(Image.fromarray(deep), "TIFF")).pixels, squash(grey))
+    ten_bits_in_sixteen = Image.fromarray(np.array([[291, 694]], np.uint16))
+    assert decode(encode(ten_bits_in_sixteen, "TIFF")).image.getextrema()[0] == (73, 173)
 
 
-@pytest.mark.parametrize("name", ["pil123rgba.png", "pil123p.png", "transparent.webp", "transparency.avif"])
-def test_transparency_is_laid_on_white(formats_dir, read, name):
-    layer = Image.open(formats_dir / name).convert("RGBA")
-    twin = Image.alpha_composite(Image.new("RGBA", layer.size, "white"), layer)
-    assert distance(read(name).pixels, squash(twin)) < 0.5
+@pytest.mark.parametrize(
+    ("kind", "mode"), [("PNG", "RGBA"), ("PNG", "P"), ("WEBP", "RGBA"), ("AVIF", "RGBA")]
+)
+def test_transparency_is_laid_on_white(photo, kind, mode):
+    layer = photo.convert("RGBA")
+    layer.putalpha(Image.linear_gradient("L").resize(photo.size))
+    data = encode(layer.quantize() if mode == "P" else layer, kind)
+    stored = Image.open(io.BytesIO(data)).convert("RGBA")
+    twin = Image.alpha_composite(Image.new("RGBA", stored.size, "white"), stored)
+    assert distance(decode(data).pixels, squash(twin)) < 0.5 < distance(squash(twin), squash(photo))
 
 
 @pytest.mark.parametrize("mode", ["L", "LA", "RGB", "I;16"])
@@ -180,10 +241,6 @@ def test_a_jpeg_may_lack_its_end_marker_or_carry_a_video_but_not_be_half_there(p
         decode(data[: len(data) // 2])
 
 
-def test_a_cmyk_photo_keeps_its_colours(photo):
-    assert distance(decode(encode(photo.convert("CMYK"), "JPEG")).pixels, squash(photo)) < 2
-
-
 @pytest.mark.parametrize(
     ("size", "fitted"), [((1, 1), (1, 1)), ((30000, 20), (448, 1)), ((3, 900), (1, 448))]
 )
@@ -194,7 +251,7 @@ def test_extreme_shapes_work(size, fitted, kind):
     assert np.abs(picture.pixels - np.array([200, 100, 50])).max() <= 2
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux, to read the peak memory from /proc")
 def test_a_200_megapixel_jpeg_decodes_in_little_memory(photo, tmp_path):
     grey = ImageOps.grayscale(photo)
     grey.resize((16320, 12240), Image.Resampling.NEAREST).save(tmp_path / "huge.jpg")
@@ -241,11 +298,9 @@ def test_other_files_are_named_for_what_they_are(data, cause):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize(
-    "name", ["hopper.png", "hopper.gif", "hopper.webp", "hopper.tif", "kimono.avif", "pug.heic"]
-)
-def test_half_a_download_is_refused(formats_dir, name):
-    data = (formats_dir / name).read_bytes()
+@pytest.mark.parametrize("kind", ["PNG", "GIF", "WEBP", "TIFF", "AVIF", "HEIF"])
+def test_half_a_download_is_refused(photo, kind):
+    data = encode(photo, kind)
     with pytest.raises(InputError, match="damaged"):
         decode(data[: len(data) // 2])
 

@@ -43,11 +43,11 @@ def without_gradients():
 
 
 @pytest.fixture(scope="module")
-def encoded(data_dir):
-    """The backbone's outputs for real photos, and for TEXTS."""
+def encoded(photos):
+    """The backbone's outputs for real photos, and for TEXTS. The last shows a man and a ball."""
     backbone = Backbone(EngineOptions(), OnnxRuntime("cpu"))
-    paths = sorted((data_dir / "coco" / "val").iterdir())[:PHOTOS]
-    pixels = np.stack([decode(path.read_bytes()).pixels for path in paths])
+    pixels = np.stack([decode(photos[name]).pixels for name in ("car", "cat", "cup", "dog", "man")])
+    pixels[-1, 112:, 112:] = decode(photos["ball"]).pixels[::2, ::2]
     return backbone.pictures(pixels), backbone.texts(TEXTS)
 
 

@@ -1,4 +1,5 @@
 import json
+import shutil
 import signal
 import subprocess
 import sys
@@ -12,30 +13,36 @@ from scenewise_models.manifest import Manifest
 from scenewise_models.options import EngineOptions
 from scenewise_models.pictures.decoding import decode
 
-PHOTOS = 6
+PHOTOS = 13
 
 
 @pytest.fixture(scope="module")
-def tiny_data(data_dir, tmp_path_factory):
-    """Validation photos stand in for every split."""
-    root = tmp_path_factory.mktemp("data")
-    (root / "coco" / "annotations").mkdir(parents=True)
+def tiny_data(small_data_dir, tmp_path_factory):
+    """Adds made-up relations to the photos' labels, and the same labels again as a set with no photos."""
+    root = shutil.copytree(small_data_dir, tmp_path_factory.mktemp("data"), dirs_exist_ok=True)
     for kind in ("captions", "instances"):
-        whole = json.loads((data_dir / "coco" / "annotations" / f"{kind}_val.json").read_text())
-        for split, start in (("train", 0), ("val", 0), ("photoless", PHOTOS)):
-            images = sorted(whole["images"], key=lambda image: image["id"])[start : start + PHOTOS]
-            ids = {image["id"] for image in images}
-            notes = [note for note in whole["annotations"] if note["image_id"] in ids]
-            if split == "photoless":
-                images = [{key: image[key] for key in ("id", "width", "height")} for image in images]
-            part = whole | {"images": images, "annotations": notes}
-            (root / "coco" / "annotations" / f"{kind}_{split}.json").write_text(json.dumps(part))
-    for split in ("train", "val"):
-        (root / "coco" / split).symlink_to(data_dir / "coco" / "val")
+        labels = json.loads((root / f"coco/annotations/{kind}_train.json").read_text())
+        labels["images"] = [
+            {key: image[key] for key in ("id", "width", "height")} for image in labels["images"]
+        ]
+        (root / f"coco/annotations/{kind}_photoless.json").write_text(json.dumps(labels))
+    scenes = [
+        {
+            "split": "train",
+            "width": 100,
+            "height": 100,
+            "objects": [
+                {"name": "person", "box": [n, 10, n + 40, 90]},
+                {"name": name, "box": [30, 50, 70, 80]},
+            ],
+            "relations": [{"subject": 0, "predicate": predicate, "object": 1}],
+        }
+        for n in range(10)
+        for predicate, name in (("hold", "cup"), ("ride", "horse"), ("no interaction", "car"))
+    ]
     (root / "relations").mkdir()
     for name in ("vrd", "hicodet"):
-        lines = (data_dir / "relations" / f"{name}.jsonl").read_text().splitlines()[:30]
-        (root / "relations" / f"{name}.jsonl").write_text("\n".join(lines))
+        (root / "relations" / f"{name}.jsonl").write_text("\n".join(map(json.dumps, scenes)))
     return root
 
 

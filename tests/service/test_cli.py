@@ -9,6 +9,26 @@ import pytest
 from scenewise.cli import COMMANDS, main
 from scenewise.settings import ServerSettings
 
+ENGINE = (
+    "weights backbone-dir cache-dir device precision threads runtime detector detr-size detr-dir "
+    "detectron2-config detectron2-checkpoint detectron2-classes"
+)
+RELEASED_FLAGS = {
+    "serve": "collection host port data-dir database-url redis-url cache-mb api-keys allow-no-key "
+    f"allowed-hosts batch-size queue-size max-body-mb log-format {ENGINE}",
+    "index": f"prune collection url data-dir database-url max-body-mb {ENGINE}",
+    "search": f"limit filter min-score json null collection url data-dir database-url max-body-mb {ENGINE}",
+    "caption": f"format max-words people draw out xmp url max-body-mb {ENGINE}",
+    "prepare": ENGINE,
+    "export": "replace data-dir database-url",
+    "import": "replace data-dir database-url",
+    "reindex": f"data-dir database-url {ENGINE}",
+    "train": "work out only ablate backbone-out leave-out validate-on effort set photos limit "
+    "device backbone-dir",
+    "finetune": "out weights work device backbone-dir",
+    "evaluate": f"split limit queries without json {ENGINE}",
+}
+
 
 def python(*arguments):
     return subprocess.run([sys.executable, *arguments], capture_output=True, text=True, timeout=60)
@@ -83,6 +103,19 @@ def test_a_usage_error_is_one_line(usage_error, arguments, cause):
     assert cause in usage_error(*arguments)
 
 
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["serve", "--collection", "a/b"], "collection's name"),
+        (["search", " "], "QUERY: the text is empty"),
+        (["search", "a dog", "--filter", '{"album": "Lisbon"}'], "metadata.KEY"),
+    ],
+)
+def test_input_that_the_api_would_refuse_is_refused_before_the_models_load(arguments, cause, tmp_path):
+    with pytest.raises(SystemExit, match=cause):
+        main([*arguments, "--weights", str(tmp_path / "absent"), "--data-dir", str(tmp_path)])
+
+
 @pytest.mark.parametrize("command", ["", *COMMANDS])
 def test_help_imports_nothing_heavy_and_shows_no_key(command, monkeypatch):
     monkeypatch.setenv("SCENEWISE_API_KEYS", "secret")
@@ -92,6 +125,14 @@ def test_help_imports_nothing_heavy_and_shows_no_key(command, monkeypatch):
     heavy |= set() if command in ("train", "finetune", "evaluate") else {"numpy"}
     heavy |= set() if command else {"pydantic"}
     assert not heavy & set(result.stderr.split())
+
+
+@pytest.mark.parametrize("command", RELEASED_FLAGS)
+def test_a_command_keeps_the_flags_that_it_was_released_with(command, capsys):
+    with pytest.raises(SystemExit):
+        main([command, "--help"])
+    listed = re.findall(r"^  (?:-\w, )?--([\w-]+)", capsys.readouterr().out, re.MULTILINE)
+    assert set(RELEASED_FLAGS[command].split()) <= set(listed)
 
 
 @pytest.mark.parametrize("keys", ["secret:raed", "secret:read:", "secret:write:a:b", "secret,:read"])
@@ -118,6 +159,15 @@ def test_csv_rows_end_in_one_line_break_on_a_stream_that_translates_them_as_wind
     main(["caption", str(tmp_path / "grey.pgm"), "--format", "csv"])
     sys.stdout.flush()
     assert re.findall(rb"[\r\n]+", written.getvalue()) == [b"\r\n"] * 2
+
+
+def test_a_local_command_loads_no_web_server_and_refuses_a_large_file_alone(photos_dir, tmp_path):
+    (tmp_path / "large.jpg").write_bytes(bytes(1_000_001))
+    files = tmp_path / "large.jpg", photos_dir / "cat.jpg"
+    result = python("-X", "importtime", "-m", "scenewise", "caption", *files, "--max-body-mb", "1")
+    assert result.returncode == 1 and re.fullmatch(r".*cat\.jpg\tA .*cat.*\n", result.stdout)
+    assert "large.jpg: The file is larger than 1 MB" in result.stderr
+    assert not {"fastapi", "uvicorn"} & set(result.stderr.split())
 
 
 def test_the_reference_lists_every_setting():

@@ -6,6 +6,7 @@ import json
 import subprocess
 from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -64,6 +65,17 @@ def test_collections_move_from_sqlite_and_back_with_nothing_changed(tmp_path, ru
     assert [photo.caption for photo in listed(store, {"caption_edited": True})] == ["Rex\nagain"]
     run("export", tmp_path / "back")
     assert (tmp_path / "back").read_bytes() == (tmp_path / "there").read_bytes()
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+def test_an_export_holds_all_that_the_released_one_did(tmp_path, run):
+    released = Path(__file__).parents[1] / "released/export.jsonl"
+    run("import", released)
+    run("export", tmp_path / "again")
+    old, new = (map(json.loads, path.read_bytes().splitlines()) for path in (released, tmp_path / "again"))
+    for before, after in zip(old, new, strict=True):
+        assert before.pop("photo", {}).items() <= after.pop("photo", {}).items()
+        assert before == after
 
 
 def test_a_backup_under_writes_restores_the_moment_at_which_it_began(tmp_path, run, database, store, spare):
@@ -191,12 +203,12 @@ def test_a_change_of_the_caption_model_alone_keeps_the_vectors(database, store):
 
 
 @pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
-def test_reindex_makes_a_collection_anew_from_its_previews(run, store, formats_dir):
-    files = ["Landscape_1.jpg", "Landscape_6.jpg"]
+def test_reindex_makes_a_collection_anew_from_its_previews(run, store, photos):
+    files = ["cat", "dog"]
     stored = [new(name, width=18_000, height=12_000) for name in files]
-    store.put("c", MODEL, [replace(one, preview=(formats_dir / one.photo.id).read_bytes()) for one in stored])
+    store.put("c", MODEL, [replace(one, preview=photos[one.photo.id]) for one in stored])
     store.put("c", MODEL, [new("damaged")])
-    store.edit("c", files[0], Edit(caption="Iceland"))
+    store.edit("c", files[0], Edit(caption="Miso"))
     with pytest.raises(SystemExit, match="'damaged'"):
         run("reindex")
     store.delete("c", "damaged")
@@ -204,7 +216,7 @@ def test_reindex_makes_a_collection_anew_from_its_previews(run, store, formats_d
 
     (collection,) = store.collections()
     first, second = (store.vector("c", collection.search_id, name) for name in files)
-    assert len(first) == 768 and np.dot(first, second) > 0.9
+    assert len(first) == 768 and 0.3 < np.dot(first, second) < 0.9
     edited, plain = listed(store)
-    assert edited.caption == "Iceland" and plain.caption != PHOTO.caption
-    assert all(one.box[2] > 1800 for one in plain.objects[:1])
+    assert edited.caption == "Miso" and plain.caption != PHOTO.caption
+    assert plain.objects[0].label == "dog" and plain.objects[0].box[2] > 1800

@@ -32,10 +32,6 @@ async def _library(request: Request) -> LocalLibrary:
     return (await _services(request)).library
 
 
-async def _folder(request: Request) -> FolderIndexer | None:
-    return (await _services(request)).folder
-
-
 async def _key(request: Request) -> ApiKey:
     """If the server has no keys, every caller has all rights."""
     return getattr(request.state, "key", ApiKey(""))
@@ -59,7 +55,7 @@ def room_for(priority: Priority) -> list[params.Depends]:
 
 
 CallersKey = Annotated[ApiKey, Depends(_key)]
-ServedFolder = Annotated[FolderIndexer | None, Depends(_folder)]
+ReadyServices = Annotated[Services, Depends(_services)]
 ReadyLibrary = Annotated[LocalLibrary, Depends(_library)]
 Uploaded = Annotated[Upload, Depends(read_upload)]
 Name = Annotated[str, Depends(_name)]

@@ -38,7 +38,7 @@ def request_body(**extra_fields: dict[str, Any]) -> dict[str, Any]:
 
 
 async def read_parts(request: Request) -> Parts:
-    """Return the parts, with at least one `image`. Query parameters count as parts, for a raw body's sake."""
+    """Return the parts, with at least one `image`. The query string's parameters count as parts too."""
     asked = request.query_params
     parts = {name: [value.encode() for value in asked.getlist(name)] for name in asked if name != "image"}
     content_type = request.headers.get("content-type", "")

@@ -10,13 +10,7 @@ from click import argument, command, option
 from scenewise.cli.flags import with_settings
 from scenewise.domain import checks
 from scenewise.domain.filters import read_filter
-from scenewise.settings import (
-    ClientSettings,
-    DatabaseSettings,
-    EngineSettings,
-    LibrarySettings,
-    ServerSettings,
-)
+from scenewise.settings import ClientSettings, DatabaseSettings, EngineSettings, ServerSettings
 
 
 def _folder(text: str) -> Path:
@@ -123,8 +117,8 @@ def import_command(settings: DatabaseSettings, file: Path, replace: bool) -> Non
 
 @command()
 @argument("collections", nargs=-1)
-@with_settings(LibrarySettings, only=DatabaseSettings.model_fields | EngineSettings.model_fields)
-def reindex_command(settings: LibrarySettings, collections: tuple[str, ...]) -> None:
+@with_settings(ClientSettings, only=DatabaseSettings.model_fields | EngineSettings.model_fields)
+def reindex_command(settings: ClientSettings, collections: tuple[str, ...]) -> None:
     """All are moved unless some are named. Run it again to resume."""
     from scenewise.cli.maintenance import reindex_collections
 

@@ -11,7 +11,7 @@ import click
 
 from scenewise.cli.flags import flag_of
 from scenewise.library.interface import Library
-from scenewise.settings import ClientSettings, DatabaseSettings, LibrarySettings
+from scenewise.settings import ClientSettings, DatabaseSettings
 
 
 def run(settings: ClientSettings, work: Callable[[Library], Awaitable[None]]) -> None:
@@ -32,7 +32,7 @@ async def _connect(settings: ClientSettings) -> AsyncIterator[Library]:
     if settings.url and ("url" in flags or flags.isdisjoint(DatabaseSettings.model_fields)):
         from scenewise.library.remote import RemoteLibrary
 
-        for name in sorted(flags.intersection(LibrarySettings.model_fields) - {"max_body_mb"}):
+        for name in sorted(flags.intersection(ClientSettings.model_fields) - {"url", "max_body_mb"}):
             print(f"scenewise: {flag_of(name)} is ignored, because a server does the work.", file=sys.stderr)
         async with aclosing(RemoteLibrary(settings.url, settings.api_key)) as remote:
             yield remote

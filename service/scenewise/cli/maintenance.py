@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from scenewise.errors import InvalidRequest
 from scenewise.library.reindexing import reindex
-from scenewise.settings import DatabaseSettings, LibrarySettings
+from scenewise.settings import ClientSettings, DatabaseSettings
 from scenewise.storage.archive import check_archive, read_archive, write_archive
 from scenewise.storage.sql.database import Database
 from scenewise.storage.store import Store
@@ -41,7 +41,7 @@ def import_collections(settings: DatabaseSettings, file: Path, replace: bool) ->
     print(f"Photos imported: {added:,}. Already there: {total - added:,}.", file=sys.stderr)
 
 
-def reindex_collections(settings: LibrarySettings, collections: Sequence[str]) -> None:
+def reindex_collections(settings: ClientSettings, collections: Sequence[str]) -> None:
     with closing(Database.of(settings)) as database:
         for name, count in reindex(database, collections, settings):
             print(f"{name} is up to date. Photos redone: {count:,}", file=sys.stderr)

@@ -59,7 +59,7 @@ def serve(settings: ServerSettings, folder: Path | None, collection: str) -> Non
         async def lifespan(_: FastAPI) -> AsyncIterator[None]:
             place = "the given database" if settings.database_url else settings.data_dir
             logger.info("Listening at %s, with collections in %s. Loading the models.", url, place)
-            for task in (load, store.load_indexes):
+            for task in (load, store.index.load):
                 threading.Thread(target=task).start()
             watching = asyncio.create_task(watch())
             yield
@@ -81,9 +81,8 @@ def serve(settings: ServerSettings, folder: Path | None, collection: str) -> Non
 
 def _listen(settings: ServerSettings) -> socket.socket:
     try:
-        family, kind, protocol, _, address = socket.getaddrinfo(
-            settings.host, settings.port, type=socket.SOCK_STREAM
-        )[0]
+        addresses = socket.getaddrinfo(settings.host, settings.port, type=socket.SOCK_STREAM)
+        family, kind, protocol, _, address = addresses[0]
         if not (settings.api_keys or settings.allow_no_key or ipaddress.ip_address(address[0]).is_loopback):
             raise StartupError(
                 f"Listening on {settings.host} with no key would open every photo to the network. "

@@ -6,6 +6,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -54,8 +55,8 @@ class LocalLibrary:
     async def add(self, collection: str, addition: Addition) -> AddedPhoto:
         """Add a photo, and return once it is committed."""
         content_hash = await hash_content(addition.image)
-        same = collection, self._search_id, addition, content_hash, self._engine.caption_id
-        if kept := await self._write(lambda: self._store.keep_unchanged(*same)):
+        keep_unchanged = partial(self._store.keep_unchanged, collection, self._search_id, addition)
+        if kept := await self._write(lambda: keep_unchanged(content_hash, self._engine.caption_id)):
             return AddedPhoto(**vars(kept), unchanged=True)
         picture, scene = await self.inference.analyse(addition.image, content_hash)
         photo = Photo(

@@ -30,6 +30,7 @@ class QueueCounts:
     largest_batch: int = 0
 
 
+@dataclass(eq=False)
 class Batcher(Generic[Item, Result]):
     """A free worker runs whatever is waiting, so a lone item never waits and batches form under load.
 
@@ -37,23 +38,19 @@ class Batcher(Generic[Item, Result]):
     out an interactive item nor slow its batch. `niceness` lowers the workers' CPU priority.
     """
 
-    def __init__(
-        self,
-        run: Callable[[Sequence[Item]], Sequence[Result]],
-        *,
-        name: str,
-        workers: int,
-        batch_size: int,
-        queue_size: int,
-        niceness: int = 0,
-    ) -> None:
-        self._run, self.name = run, name
-        self._batch_size, self._queue_size = batch_size, queue_size
+    run: Callable[[Sequence[Item]], Sequence[Result]]
+    name: str
+    workers: int
+    batch_size: int
+    queue_size: int
+    niceness: int = 0
+
+    def __post_init__(self) -> None:
         self._queues: list[deque[tuple[Item, Future[Result]]]] = [deque() for _ in Priority]
         self._changed = threading.Condition()
         self._counts = QueueCounts()
-        for _ in range(workers):
-            threading.Thread(target=self._work, args=(niceness,), name=name, daemon=True).start()
+        for _ in range(self.workers):
+            threading.Thread(target=self._work, name=self.name, daemon=True).start()
 
     def submit(self, item: Item, priority: Priority) -> Future[Result]:
         """An item whose future is cancelled while it waits is never run."""
@@ -65,17 +62,17 @@ class Batcher(Generic[Item, Result]):
         return future
 
     def check_room(self, priority: Priority, reserved: int = 0) -> None:
-        if len(self._queues[priority]) + reserved >= self._queue_size:
+        if len(self._queues[priority]) + reserved >= self.queue_size:
             raise Overloaded(f"The queue for {self.name} is full. Try again in a moment.")
 
     def counts(self) -> QueueCounts:
         with self._changed:
             return replace(self._counts, waiting=sum(map(len, self._queues)))
 
-    def _work(self, niceness: int) -> None:
+    def _work(self) -> None:
         if sys.platform == "linux":  # Elsewhere this would apply to the whole process.
             with suppress(OSError):
-                os.nice(niceness)
+                os.nice(self.niceness)
         while True:
             self._run_batch(self._take())
 
@@ -84,7 +81,7 @@ class Batcher(Generic[Item, Result]):
         with self._changed:
             self._changed.wait_for(lambda: any(self._queues))
             queue = next(filter(None, self._queues))
-            while queue and len(batch) < self._batch_size:
+            while queue and len(batch) < self.batch_size:
                 item, future = queue.popleft()
                 if future.set_running_or_notify_cancel():
                     batch.append((item, future))
@@ -97,7 +94,7 @@ class Batcher(Generic[Item, Result]):
         if not batch:
             return
         try:
-            outcomes = list(zip(batch, self._run([item for item, _ in batch]), strict=True))
+            outcomes = list(zip(batch, self.run([item for item, _ in batch]), strict=True))
         except Exception as error:
             if len(batch) == 1:
                 batch[0][1].set_exception(error)

@@ -36,12 +36,10 @@ class Inference:
         self.max_in_flight = min(queue_size, 2 * engine.workers * batch_size)
         """Sending this many inputs at a time keeps the models busy without filling a queue."""
         queue = partial(Batcher, queue_size=queue_size, workers=engine.workers, batch_size=batch_size)
-        picture_queue = partial(queue, niceness=_PICTURE_NICENESS)
+        niced = partial(queue, niceness=_PICTURE_NICENESS)
         # Only the decoders hold pictures at full size, so their number bounds the memory.
-        self._decoder = picture_queue(
-            self._decode_batch, name="decoding", workers=engine.decoders, batch_size=1
-        )
-        self._pictures = picture_queue(self._analyse_batch, name="pictures")
+        self._decoder = niced(self._decode_batch, name="decoding", workers=engine.decoders, batch_size=1)
+        self._pictures = niced(self._analyse_batch, name="pictures")
         self._texts: Batcher[str, Floats] = queue(lambda texts: list(engine.embed_texts(texts)), name="texts")
 
     async def describe(

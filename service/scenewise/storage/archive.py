@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import IO, Annotated, Literal
 
 import numpy as np
-from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+from pydantic import AfterValidator, BaseModel, Field, TypeAdapter, ValidationError
 
 from scenewise.domain.checks import check_id, check_metadata, check_name
 from scenewise.domain.photos import NewPhoto, Photo
@@ -26,7 +26,7 @@ _PHOTOS_AT_ONCE = 200
 
 class Header(BaseModel, frozen=True):
     type: Literal["collection"] = "collection"
-    name: str
+    name: Annotated[str, AfterValidator(check_name)]
     search_id: str
 
 
@@ -137,6 +137,4 @@ def _parse(text: bytes) -> Header | NewPhoto | _End:
     except ValidationError as error:
         fault = error.errors()[0]
         raise ValueError(" ".join([*map(str, fault["loc"][1:]), fault["msg"]])) from error
-    if isinstance(line, Header):
-        check_name(line.name)
     return line.unpacked() if isinstance(line, _Entry) else line

@@ -22,10 +22,7 @@ _ROWS_AT_ONCE = 1000
 
 class Store:
     def __init__(self, database: Database) -> None:
-        self._database, self._search = database, InMemorySearch(database)
-
-    def load_indexes(self) -> None:
-        self._search.load()
+        self._database, self.index = database, InMemorySearch(database)
 
     def put(
         self, collection: str, search_id: str, additions: Sequence[NewPhoto], *, overwrite: bool = True
@@ -42,7 +39,7 @@ class Store:
                 if fresh := _resolve_taken_ids(rows, distinct[start : start + _ROWS_AT_ONCE], overwrite):
                     rows.insert(fresh)
                     stored += [new.photo for new in fresh]
-        self._search.after_add(rows.collection, len(stored))
+        self.index.after_add(rows.collection, len(stored))
         return stored
 
     def keep_unchanged(
@@ -74,7 +71,7 @@ class Store:
         return photo
 
     def search(self, collection: str, search_id: str, query: Query) -> list[Hit]:
-        return self._search.search(collection, search_id, query)
+        return self.index.search(collection, search_id, query)
 
     def page(
         self, collection: str, order: Order, limit: int, cursor: str | None = None, only: Filter | None = None
@@ -111,7 +108,7 @@ class Store:
     def delete_collection(self, collection: str) -> Collection:
         with self._database.writing() as connection:
             deleted = collection_rows.delete(connection, collection)
-        self._search.after_delete(collection)
+        self.index.after_delete(collection)
         return deleted
 
 

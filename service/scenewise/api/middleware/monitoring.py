@@ -75,6 +75,5 @@ class Monitor:
         finally:
             seconds, route = time.perf_counter() - start, getattr(scope.get("route"), "name", "none")
             self._seconds.labels(route, status).observe(seconds)
-            logs.requests.info(
-                "request", extra={"route": route, "status": status, "seconds": round(seconds, 4)}
-            )
+            fields = {"route": route, "status": status, "seconds": round(seconds, 4)}
+            logs.requests.info("request", extra=fields)

@@ -10,7 +10,7 @@ from typing import Any, Literal
 from fastapi import APIRouter, Response
 from fastapi.responses import FileResponse, StreamingResponse
 
-from scenewise.api.dependencies import Name, PhotoId, ReadyLibrary, ServedFolder, Uploaded
+from scenewise.api.dependencies import Name, PhotoId, ReadyLibrary, ReadyServices, Uploaded
 from scenewise.domain.photos import Photo
 from scenewise.errors import NotFound
 from scenewise.library.folder.files import MEDIA_TYPES
@@ -34,9 +34,9 @@ async def get_preview(library: ReadyLibrary, name: Name, photo_id: PhotoId) -> R
 
 
 @router.get("/{name}/originals/{id:path}", **_file_of("image/*"))
-async def get_original(folder: ServedFolder, name: Name, photo_id: PhotoId) -> Response:
+async def get_original(services: ReadyServices, name: Name, photo_id: PhotoId) -> Response:
     """Returns the file, if the server itself found it under the folder that it was started with."""
-    file = folder.files.get(photo_id) if folder and name == folder.collection else None
+    file = folder.files.get(photo_id) if (folder := services.folder) and name == folder.collection else None
     if file is None or not await asyncio.to_thread(file.path.is_file):
         raise NotFound("The original is not in a folder that this server was started with.", "id")
     return FileResponse(

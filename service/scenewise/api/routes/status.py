@@ -6,7 +6,7 @@ from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, Field
 
-from scenewise.api.dependencies import CallersKey, ReadyLibrary, ServedFolder
+from scenewise.api.dependencies import CallersKey, ReadyServices
 from scenewise.pipeline.batching import QueueCounts
 
 router, unversioned_router = APIRouter(tags=["health"]), APIRouter(tags=["health"])
@@ -42,7 +42,7 @@ async def alive() -> Health:
 
 
 @unversioned_router.get("/readyz")
-async def ready(_: ReadyLibrary) -> Health:
+async def ready(_: ReadyServices) -> Health:
     """Answers 200 once the models are warm, and 503 before."""
     return Health()
 
@@ -53,19 +53,19 @@ async def metrics(request: Request) -> Response:
 
 
 @router.get("/status")
-async def status(library: ReadyLibrary, folder: ServedFolder, key: CallersKey) -> Status:
+async def status(services: ReadyServices, key: CallersKey) -> Status:
     """Returns the models and the device in use, and counts since the server started."""
-    inference, engine, progress = library.inference, library.inference.engine, None
-    if folder and key.covers(folder.collection):
+    inference, progress = services.library.inference, None
+    if (folder := services.folder) and key.covers(folder.collection):
         total = len(folder.files)
         progress = FolderProgress(collection=folder.collection, indexed=total - folder.pending, total=total)
     return Status(
-        device=engine.device,
-        precision=engine.precision,
-        search_id=engine.search_id,
-        caption_id=engine.caption_id,
-        search_floor=engine.search_floor,
-        dimensions=engine.dimensions,
+        device=inference.engine.device,
+        precision=inference.engine.precision,
+        search_id=inference.engine.search_id,
+        caption_id=inference.engine.caption_id,
+        search_floor=inference.engine.search_floor,
+        dimensions=inference.engine.dimensions,
         pictures_at_once=inference.max_in_flight,
         folder=progress,
         queues=inference.queue_counts(),

@@ -22,7 +22,7 @@ _MAX_WITHOUT_SCAN = 512
 
 
 class InMemorySearch:
-    """The store calls only these four public methods, which any other kind of index must offer too."""
+    """Any other kind of index must offer the same four public methods."""
 
     def __init__(self, database: Database) -> None:
         self._database = database

@@ -9,7 +9,7 @@ import math
 import threading
 from array import array
 from bisect import bisect_right
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import faiss
 import numpy as np
@@ -17,6 +17,9 @@ from numpy.typing import NDArray
 
 from scenewise.domain.queries import Floats
 from scenewise.storage.search.ranking import Scored, best_of
+
+Scorer = Callable[[list[int]], dict[int, float]]
+"""A scorer returns the exact scores of those keys that still exist."""
 
 # These are the best four-level quantiser of a standard normal variable (Max, 1960), and its RMS error.
 _THRESHOLD = 0.9816
@@ -67,14 +70,8 @@ class VectorIndex:
                 self._codes = _scannable(codes)
             self._keys.extend(keys)
 
-    def search(
-        self,
-        query: Floats,
-        limit: int,
-        score: Callable[[list[int]], dict[int, float]],
-        among: Collection[int] | None = None,
-    ) -> Scored:
-        """Return the best keys and their exact scores. `score(keys)` scores the keys that still exist."""
+    def search(self, query: Floats, limit: int, score: Scorer, among: set[int] | None = None) -> Scored:
+        """Return the best keys and their exact scores."""
         scaled = query * self._spread
         least_error = _ERROR * float(np.linalg.norm(scaled))
         exact: dict[int, float] = {}
@@ -96,8 +93,8 @@ class VectorIndex:
         return best_of(exact, limit)
 
     def _candidates(
-        self, scaled: Floats, first: int, among: Collection[int] | None
-    ) -> Iterator[tuple[NDArray[np.int64], Floats]]:
+        self, scaled: Floats, first: int, among: set[int] | None
+    ) -> Iterator[tuple[NDArray, Floats]]:
         """Yield keys and estimated scores, best first, in growing groups. Each deeper scan starts over."""
         allowed = None if among is None else np.fromiter(among, np.int64, len(among))
         depth = 12 * first * (1 if allowed is None else max(1, len(self) // max(1, len(allowed))))

@@ -51,10 +51,8 @@ def choose_backend(data_dir: Path, url: str | None) -> Backend:
 
 
 def is_disk_full(error: BaseException | None) -> bool:
-    return (
-        getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
-        or getattr(error, "sqlstate", None) == "53100"
-    )
+    in_sqlite = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
+    return in_sqlite or getattr(error, "sqlstate", None) == "53100"
 
 
 def _sqlite(path: Path) -> Backend:

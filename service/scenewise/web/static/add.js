@@ -9,7 +9,7 @@ import { go } from "./route.js";
 import { guardLeaving } from "./tasks.js";
 import { Upload } from "./uploads.js";
 
-/** The time left is told once this many photos have set the pace. */
+/** The time left is shown once this many photos have been sent. */
 const PACE_SAMPLE = 6;
 const form = byId("add-form");
 const controls = form.querySelector("fieldset");

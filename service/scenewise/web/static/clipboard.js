@@ -1,4 +1,4 @@
-// Copying text.
+// Text is copied to the clipboard here.
 
 import { button, el } from "./dom.js";
 

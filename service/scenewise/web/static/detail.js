@@ -1,4 +1,4 @@
-// One stored photo, in a dialog over the grid.
+// A stored photo opens in a dialog over the grid.
 
 import * as api from "./api.js";
 import { button, byId, el, fill, isTyping, section } from "./dom.js";
@@ -12,7 +12,7 @@ import { imageOf, preview, uprightImageOf } from "./previews.js";
 import { go, route } from "./route.js";
 import { latestOnly, sleep } from "./tasks.js";
 
-/** Photos that are stepped past sooner cost the server no explanation and no original. */
+/** A photo's explanation and original are fetched only after it has been open this long. */
 const LINGER_MILLISECONDS = 250;
 /** An object is named as the reason only where it scores this much more than the whole photo. */
 const STANDS_OUT = 0.01;
@@ -130,7 +130,7 @@ async function showOriginal(figure, actions, collection, id, signal) {
 }
 
 function facts({ id, width, height, taken, metadata }) {
-  // What the folder's indexer and the Add view note for their own use is left out.
+  // Metadata that the folder indexer and the Add view keep for their own use is not shown.
   const { file_stamp, bytes, ...given } = metadata;
   const rows = [
     ...(given.path === `/${id}` ? [] : [["id", id]]),

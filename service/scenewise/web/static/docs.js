@@ -1,2 +1,2 @@
-// Starts Swagger UI at /docs. Its validator badge would come from another host.
+// This starts Swagger UI at /docs, without the validator badge that would come from another host.
 SwaggerUIBundle({ url: "openapi.json", dom_id: "#docs", deepLinking: true, validatorUrl: null });

@@ -1,4 +1,4 @@
-// Making elements. A string always becomes a text node, so nothing from a photo is ever read as HTML.
+// Elements are made here. A string always becomes a text node, so nothing from a photo is ever read as HTML.
 
 export const byId = (id) => document.getElementById(id);
 

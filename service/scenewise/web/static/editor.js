@@ -1,4 +1,4 @@
-// Editing one photo's alt text.
+// The editor of one photo's alt text.
 
 import * as api from "./api.js";
 import { copyButton } from "./clipboard.js";
@@ -9,7 +9,7 @@ import { library } from "./library.js";
 import { preview } from "./previews.js";
 import { guardLeaving } from "./tasks.js";
 
-/** Text that is typed and not saved, by collection and id. It is there again when the photo is. */
+/** Unsaved text is kept here by collection and id, and is shown again when its photo is. */
 const drafts = new Map();
 
 export const guardDrafts = () => guardLeaving(() => drafts.size);
@@ -43,7 +43,7 @@ export function captionEditor(collection, photo, signal, onEnter) {
     if (badge.textContent !== state.textContent) fill(state, badge);
   }
 
-  /** Resolves to whether it worked. */
+  /** Resolves to whether `work` succeeded. */
   async function attempt(work) {
     fill(problem);
     try {

@@ -1,4 +1,4 @@
-// Photos that arrive a page at a time, from a listing or from a search.
+// A feed loads photos a page at a time, from a listing or from a search.
 
 import * as api from "./api.js";
 
@@ -8,7 +8,7 @@ const MOST_HITS = 960;
 class Feed {
   items = [];
   done = false;
-  /** Known for a listing only. */
+  /** Only a listing knows its total. */
   total = null;
   #ids = new Set();
   #pending = null;
@@ -39,7 +39,7 @@ class Feed {
   }
 }
 
-/** `keep` picks what is held of each photo. */
+/** `keep` picks the fields of each photo that the feed holds. */
 export function listing(collection, params, signal, keep = (photo) => photo) {
   let cursor;
   return new Feed(collection, async () => {

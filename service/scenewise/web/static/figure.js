@@ -1,10 +1,10 @@
-// A picture with its boxes and arrows, parts of which can be lit.
+// A figure shows a picture with its boxes and arrows, and can highlight parts of it.
 
 import { el, fill, styled, svg } from "./dom.js";
 import { arrowBetween, freePlace } from "./geometry.js";
 
 const COLOURS = ["#5eead4", "#fcd34d", "#f9a8d4", "#93c5fd", "#bef264", "#fdba74", "#c4b5fd", "#fca5a5"];
-/** More marks would hide the picture. Any other is drawn while it is pointed at. */
+/** Too many marks would hide the picture, so their number follows its size. Others appear when pointed at. */
 const PIXELS_PER_BOX = 75;
 const MOST_LIT_BOXES = 3;
 let figures = 0;
@@ -43,7 +43,7 @@ export class Figure {
     this.light(null);
   }
 
-  /** `{weights, rest, relation}`: a weight for each object, one for the whole picture, and an arrow. Or null. */
+  /** Takes null, or `{weights, rest, relation}`: a weight for each object, the picture's weight, and an arrow. */
   light(lit) {
     this.#lit = lit;
     this.element.classList.toggle("lit", Boolean(lit));
@@ -103,7 +103,7 @@ export class Figure {
     }
   }
 
-  /** Darkens the picture, and lets each box through by its strength. */
+  /** Darkens the picture, and brightens each box in proportion to its weight. */
   #shade(boxes, strengths, rest) {
     const whole = { width: "100%", height: "100%" };
     const holes = boxes.map((box, index) => rectangle(box, { opacity: strengths[index] }));

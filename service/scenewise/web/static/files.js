@@ -1,9 +1,9 @@
-// Files that are chosen, dropped or pasted, each as `{path, file}`.
+// Files that are chosen, dropped or pasted are collected here, each as `{path, file}`.
 
 const PICTURE = /\.(jpe?g|jpe|jfif|mpo|a?png|webp|gif|tiff?|bmp|p[nbgp]m|hei[cf]|hif|avif)$/i;
 const HIDDEN = /(^|\/)(\.|@eaDir\/|#recycle\/|\$RECYCLE\.BIN\/)/;
 
-/** A file given by itself is always tried, so that the server can say what it is. A folder is sifted. */
+/** A single file is always sent, so that the server can say what it is. From a folder, only pictures are. */
 const wanted = ({ path }) =>
   !path.includes("/") || (PICTURE.test(path) && !HIDDEN.test(path.replace(/^[^/]*/, "")));
 

@@ -1,4 +1,4 @@
-// The search form's filters: what they ask of the API, how they are summed up, and what they suggest.
+// The search form's filters become the API's `filter`, a summary and suggestions here.
 
 import { byId, fill, options } from "./dom.js";
 import { fileName } from "./format.js";
@@ -6,11 +6,11 @@ import { fileName } from "./format.js";
 const MOST_SUGGESTIONS = 200;
 const seen = { labels: new Set(), fields: new Set() };
 
-/** The API's `filter`, or undefined. */
+/** Returns the API's `filter`, or undefined if no filter is set. */
 export function filterOf({ object, from, until, field, value }) {
   const filter = {};
   if (object) filter.objects = object.toLowerCase();
-  // Dates are compared as text, and a date taken goes on with its time of day.
+  // Dates are compared as text, and a date taken has the time of day after the date.
   const days = { gte: from, lte: until && `${until}T24` };
   if (from || until) filter.or = [{ taken: days }, { "metadata.taken": days }];
   if (field && value) filter[`metadata.${field}`] = { in: readings(value) };
@@ -23,7 +23,7 @@ function readings(text) {
   return Number.isFinite(Number(text)) ? [text, Number(text)] : [text];
 }
 
-/** For each condition in force: its wording, and the parameters that make it. */
+/** Returns each active condition's wording, and the parameters that set it. */
 export function conditions({ q, like, object, not, from, until, field, value, weak }) {
   return [
     like && [`Like ${fileName(like)}`, "like"],

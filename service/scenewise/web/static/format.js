@@ -1,4 +1,4 @@
-// Numbers and names, as people read them.
+// Numbers and names are formatted for people here.
 
 export const number = (value) => value.toLocaleString("en");
 

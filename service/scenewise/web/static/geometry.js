@@ -1,4 +1,4 @@
-// Where arrows and labels go. Boxes are [x1, y1, x2, y2], and points are [x, y].
+// Arrows and labels are placed here. Boxes are [x1, y1, x2, y2], and points are [x, y].
 
 const SHORTEST_ARROW = 90;
 const BEND = 0.22;
@@ -8,7 +8,7 @@ const area = ([x1, y1, x2, y2]) => (x2 - x1) * (y2 - y1);
 const clamp = (value, least, most) => Math.max(least, Math.min(value, most));
 const distance = (a, b) => Math.hypot(a[0] - b[0], a[1] - b[1]);
 
-/** A curve from one box to another: its SVG path, and its middle. Opposite arrows bend apart. */
+/** Returns the SVG path and the middle of a curve between two boxes. Opposite arrows bend apart. */
 export function arrowBetween(from, to) {
   let [start, end] = [centre(from), centre(to)];
   if (distance(start, end) < SHORTEST_ARROW) {
@@ -20,7 +20,7 @@ export function arrowBetween(from, to) {
   return { path: `M${start} Q${bent(BEND)} ${end}`, middle: bent(BEND / 2) };
 }
 
-/** A point of the box that is well away from `point`, for boxes whose centres nearly meet. */
+/** Returns a point of the box that is far from `point`, for boxes whose centres nearly meet. */
 function awayFrom(point, box) {
   const [x, y] = centre(box);
   const [dx, dy] = [(box[2] - box[0]) * 0.35, (box[3] - box[1]) * 0.35];
@@ -29,7 +29,7 @@ function awayFrom(point, box) {
 
 const overlap = (a, b) => a[0] < b[2] && b[0] < a[2] && a[1] < b[3] && b[1] < a[3];
 
-/** The box for a label of `size`: within `bounds`, and as near to `corner` as those `taken` allow. */
+/** Returns a label's box, within `bounds` and as near to `corner` as the `taken` boxes allow. */
 export function freePlace(corner, [width, height], bounds, taken) {
   const places = [0, 1, -1, 2, -2].map((lines) => {
     const x = clamp(corner[0], 0, bounds[0] - width);

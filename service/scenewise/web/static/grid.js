@@ -1,4 +1,4 @@
-// A grid of any length that keeps only the rows near the screen in the document.
+// The grid may have any length, because it keeps only the rows near the screen in the document.
 
 import { el, styled } from "./dom.js";
 
@@ -10,9 +10,9 @@ export class Grid {
   #tile;
   #onNearEnd;
   #items = [];
-  /** By index: the <li>, and the controller that cancels its loading. */
+  /** This maps an index to its <li> and the controller that cancels its loading. */
   #cells = new Map();
-  /** The one tile that Tab reaches. It stays in the document, so that scrolling never loses the focus. */
+  /** Tab reaches only this tile. It stays in the document, so that scrolling never loses the focus. */
   #active = 0;
   #columns = 1;
   #rowHeight = 1;
@@ -77,7 +77,7 @@ export class Grid {
     const wanted = new Set([this.#active]);
     for (let index = first; index < Math.min(end, this.#items.length); index++) wanted.add(index);
     for (const index of this.#cells.keys()) if (!wanted.has(index)) this.#remove(index);
-    // Backwards, so that each new cell goes before its successor and the reading order is right.
+    // This runs backwards, so that each new cell goes before its successor and the reading order is right.
     let successor = null;
     for (const index of [...wanted].sort((a, b) => b - a)) {
       successor = this.#cells.get(index)?.cell ?? this.#list.insertBefore(this.#create(index), successor);

@@ -1,4 +1,4 @@
-// One request: it carries the key, waits while the server is busy, and fails with a message for people.
+// A request carries the key, waits while the server is busy, and fails with a message for people.
 
 import { byId } from "./dom.js";
 import { currentKey, replaceKey } from "./key.js";

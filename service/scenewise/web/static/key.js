@@ -1,4 +1,4 @@
-// The API key: asking for it, keeping it and forgetting it.
+// The API key is asked for, kept and forgotten here.
 
 import { byId } from "./dom.js";
 

@@ -1,4 +1,4 @@
-// The words beside a figure. Pointing at one, by mouse, finger or keyboard, lights its part of the picture.
+// The legend is beside a figure. Pointing at a word, by mouse, finger or keyboard, highlights its region.
 
 import { button, el, section, styled } from "./dom.js";
 import { colourOf } from "./figure.js";
@@ -7,7 +7,7 @@ import { percent } from "./format.js";
 const MOST_RELATIONS = 10;
 const HINT = "Point at or tap a word to see where the model looked.";
 
-/** A button that calls `point(true)` while it is pointed at, and `point(false)` afterwards. */
+/** Returns a button that calls `point(true)` while it is pointed at, and `point(false)` afterwards. */
 function pointer(content, className, point) {
   const [on, off] = [() => point(true), () => point(false)];
   return button(content, on, {

@@ -1,4 +1,4 @@
-// The server's collections, the one that is chosen, and the progress of a served folder.
+// This tracks the server's collections, the chosen one, and the progress of a served folder.
 
 import * as api from "./api.js";
 import { button, byId, el, fill, options } from "./dom.js";
@@ -12,10 +12,10 @@ const picker = byId("collection");
 let collections = [];
 let folder = null;
 
-/** Sends "change" when collections or their counts do, and "caption" with a photo whose caption did. */
+/** It emits "change" when collections or their counts change, and "caption" when a caption is edited. */
 export const library = new EventTarget();
 
-/** `{name, count}`, or undefined where there are none. */
+/** Returns `{name, count}`, or undefined if there is no collection. */
 export function chosenCollection() {
   const named = (name) => collections.find((one) => one.name === name);
   return named(route().params.in) ?? named(folder?.collection) ?? collections[0];

@@ -1,4 +1,4 @@
-// Starts the page, and shows the view that the address names.
+// This starts the page, and shows the view that the address names.
 
 import { choose, showAdd, startAdd } from "./add.js";
 import { describe, startDescribe } from "./describe.js";

@@ -1,4 +1,4 @@
-// Empty, loading and error states, and passing messages.
+// Empty, loading and error states are shown here, and so are toasts.
 
 import { button, byId, el } from "./dom.js";
 import { wasAborted } from "./tasks.js";
@@ -14,7 +14,7 @@ export const notice = (title, text, ...actions) =>
 
 export const loading = (text) => el("p", { class: "loading", role: "status" }, text);
 
-/** A `catch` handler that shows the error in `place`. Work that was cancelled has not failed. */
+/** Returns a `catch` handler that shows the error in `place`, unless the work was cancelled. */
 export const showFailure = (place, title, retry) => (error) => {
   if (wasAborted(error)) return;
   const shown = notice(title, error.message, retry && button("Try again", retry));

@@ -33,14 +33,14 @@ export function imageOf(blob) {
   });
 }
 
-/** As `imageOf`, for an original. Chromium ignores a WebP's EXIF orientation, so boxes would miss. */
+/** This is `imageOf` for an original. Chromium ignores a WebP's EXIF orientation, which would misplace boxes. */
 export async function uprightImageOf(file) {
   const head = String.fromCharCode(...new Uint8Array(await file.slice(0, 21).arrayBuffer()));
   const isWebpWithExif = head.slice(8, 16) === "WEBPVP8X" && head.charCodeAt(20) & 0x08;
   return isWebpWithExif ? null : imageOf(file);
 }
 
-/** A frame that is filled when the preview comes. */
+/** Returns a frame that is filled when the preview arrives. */
 export function thumbnail(collection, id, signal) {
   const frame = el("span", { class: "thumbnail" });
   preview(collection, id, signal)

@@ -15,7 +15,7 @@ const list = byId("review-list");
 const notices = byId("review-notice");
 const reviewed = byId("review-all");
 const restart = latestOnly();
-/** What is listed, as text to compare. Coming back to the same keeps the reviewer's place. */
+/** This text identifies the current list. Returning to the same list keeps the reviewer's place. */
 let listed = null;
 
 export function showReview() {

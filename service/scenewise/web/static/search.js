@@ -20,9 +20,9 @@ const fields = [...form.querySelectorAll("input")];
 const notices = byId("search-notice");
 const restart = latestOnly();
 let grid, typing;
-/** What was last asked for, as text to compare. */
+/** This text identifies the last search, so that it is not repeated. */
 let asked = null;
-/** What the grid holds: `{feed, params, signal, busy}`. It stays until the next first page has come. */
+/** The grid shows this `{feed, params, signal, busy}` until the next search's first page arrives. */
 let shown = null;
 
 export function showSearch() {
@@ -103,7 +103,7 @@ async function loadMore() {
     summarise();
     grid.update();
   } catch (error) {
-    // It stays busy, or every scroll would ask again.
+    // The feed stays marked as busy, or every scroll would repeat the request.
     showFailure(notices, "More photos could not be loaded", () => {
       current.busy = false;
       loadMore();
@@ -152,7 +152,7 @@ function submit() {
   change(values, { replace: Boolean(route().params.q) === Boolean(values.q) });
 }
 
-/** New photos appear by themselves only until the screen is full, and never while one is in use. */
+/** New photos appear by themselves only until the screen is full, and never while a photo is in use. */
 function onLibraryChange() {
   const inUse = byId("detail").open || byId("grid").matches(":hover, :focus-within");
   if (view.hidden) asked = null;

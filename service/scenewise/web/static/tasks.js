@@ -1,4 +1,4 @@
-// Waiting and cancelling.
+// These helpers wait for work and cancel it.
 
 export function sleep(milliseconds, signal) {
   return new Promise((resolve, reject) => {

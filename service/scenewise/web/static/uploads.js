@@ -1,19 +1,19 @@
-// Sending files to a collection, a few at a time.
+// Files are sent to a collection a few at a time.
 
 import * as api from "./api.js";
 import { wasAborted } from "./tasks.js";
 
 /** Of a browser's six connections, this leaves some for searching meanwhile. */
 const AT_ONCE = 3;
-/** These are about one file. Any other error would meet every file, so it ends the run. */
+/** These statuses concern one file. Any other error would hit every file, so it ends the run. */
 const FILE_FAULTS = [400, 413];
 
 export class Upload {
   added = 0;
   skipped = 0;
-  /** `{path, message}` for each file that was refused. */
+  /** This holds `{path, message}` for each file that was refused. */
   failures = [];
-  /** What ended the run early, unless that was `stop`. */
+  /** This is the error that ended the run early, unless `stop` ended it. */
   error = null;
   #claimed = new Set();
   #controller;
@@ -56,7 +56,7 @@ export class Upload {
     }
   }
 
-  /** Cameras reuse names, and an add replaces. So another file of the same name gets a number. */
+  /** Cameras reuse names, and an add replaces, so a different file of the same name gets a number. */
   async #send({ path, file }, signal) {
     for (let copy = 1; ; copy++) {
       const id = copy === 1 ? path : path.replace(/(\.[^./]*)?$/, ` (${copy})$1`);
@@ -77,14 +77,14 @@ export class Upload {
   }
 }
 
-/** Browsers hash only on localhost and under HTTPS. Elsewhere the size must do. */
+/** Browsers hash only on localhost and under HTTPS. Elsewhere, files are compared by size. */
 async function isSame(stored, file) {
   if (!crypto.subtle) return stored.metadata.bytes === file.size;
   const digest = new Uint8Array(await crypto.subtle.digest("SHA-256", await file.arrayBuffer()));
   return stored.content_hash === Array.from(digest, (byte) => byte.toString(16).padStart(2, "0")).join("");
 }
 
-/** To `fetch`, a file that has gone since it was chosen looks like a server that has. */
+/** `fetch` fails alike for a deleted file and for an unreachable server, so the file is checked here. */
 const unreadable = (file) =>
   file
     .slice(0, 1)

@@ -1,4 +1,4 @@
-"""The server under strain. These rows have no peer."""
+"""These rows put the server under stress. They have no peer."""
 
 import signal
 import time
@@ -14,13 +14,13 @@ from benchmarks.table import Line
 from benchmarks.timing import latencies, rate
 
 OVERLOAD, OVERLOAD_SECONDS, SETTLING_SECONDS = 10, 20, 3
-SOAK, SOAK_PARTS, RUSH_CLIENTS = 10_000, 5, 48
+SOAK, SOAK_PARTS, BURST_CLIENTS = 10_000, 5, 48
 
 
 def overload(bench: Bench) -> Iterator[Line]:
-    """Adds arrive on a timetable, whether or not earlier ones have been answered.
+    """Adds arrive at a fixed rate, whether or not earlier ones have been answered.
 
-    Only what is served during the flood counts: not while the queue fills, nor while it drains in peace.
+    Throughput is counted only during the overload, and not while the queue first fills or finally drains.
     """
     ours, photos = bench.ours, bench.workload.web_jpegs(max(8, bench.count(64)))
     served: list[float] = []
@@ -37,7 +37,7 @@ def overload(bench: Bench) -> Iterator[Line]:
             refusals.append(1000 * (time.perf_counter() - start))
 
     def flood(seconds: float) -> float:
-        """Returns the peak megabytes. `peak_megabytes` walks every process, which would slow the server."""
+        """Return the peak megabytes. `peak_megabytes` is not used, as its scan would slow the server."""
         start, resident = time.perf_counter(), []
         for number in range(round(OVERLOAD * peak * seconds)):
             time.sleep(max(0, start + number / (OVERLOAD * peak) - time.perf_counter()))
@@ -61,20 +61,20 @@ def overload(bench: Bench) -> Iterator[Line]:
 
 
 def _steady_rate(moments: Sequence[float]) -> float:
-    """Workers that began together finish together, so the slope through all moments is taken."""
+    """Fit a line through the finishing times, because workers that began together finish in bursts."""
     return 1 / linear_regression(range(len(moments)), moments).slope
 
 
 def soak(bench: Bench) -> Iterator[Line]:
-    """Mostly requests that the cache answers; one in fifty brings a new photo or query.
+    """The cache answers most of the requests, and one in fifty brings a new photo or query.
 
     Threads and database connections are made when first needed, up to a bound, and then kept. The warm-up
-    therefore begins with a rush that needs them all.
+    therefore begins with a burst that needs them all.
     """
     photos, queries = bench.workload.web_jpegs(bench.count(16)), bench.workload.queries(bench.count(16))
     with Scenewise(bench.folder(), cache_mb=32) as ours:
 
-        def rush(number: int) -> object:
+        def burst(number: int) -> object:
             return ours.search("added", queries[0]) if number % 4 else ours.add(photos[0])
 
         def request(number: int) -> None:
@@ -86,12 +86,12 @@ def soak(bench: Bench) -> Iterator[Line]:
             else:
                 ours.search("added", f"{query} {number}" if number % 100 == 1 else query)
 
-        latencies(rush, range(2))  # Fills the cache.
-        rate(rush, range(bench.count(1000)), RUSH_CLIENTS)
+        latencies(burst, range(2))  # This fills the cache.
+        rate(burst, range(bench.count(1000)), BURST_CLIENTS)
         part = bench.count(SOAK // SOAK_PARTS)
         for done in range(0, (SOAK_PARTS + 1) * part, part):
             rate(request, range(done, done + part))
-            ours.hang_up()
+            ours.close_connections()
             time.sleep(0.2)
             moment = f"{done:,} requests after the warm-up"
             yield Line(f"{moment}: memory", "MB", ours.process.memory_info().rss / 1e6)
