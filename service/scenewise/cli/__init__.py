@@ -55,8 +55,9 @@ def main(argv: Sequence[str] | None = None) -> None:
         sys.exit(error.exit_code)
     except click.UsageError as error:
         command = error.ctx.command_path if error.ctx else "scenewise"
-        message = " ".join(error.format_message().split()).removesuffix(".")
-        print(f"{command}: {message}. See: {command} --help", file=sys.stderr)
+        message = " ".join(error.format_message().split())
+        stop = "" if message.endswith((".", "?")) else "."
+        print(f"{command}: {message}{stop} See: {command} --help", file=sys.stderr)
         sys.exit(2)
     except (ModelsError, ServiceError) as error:
         sys.exit("scenewise: " + " ".join(str(error).split()))
