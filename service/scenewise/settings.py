@@ -2,6 +2,7 @@
 
 Each command names the class of settings that it reads. A field with no description has no flag.
 """
+# mypy refuses a class with both frozen and unfrozen bases, which pydantic allows.
 # mypy: disable-error-code="misc"
 
 from dataclasses import dataclass, field
@@ -49,7 +50,7 @@ class Settings(BaseSettings, env_prefix="SCENEWISE_", env_ignore_empty=True, ena
 
 
 class EngineSettings(EngineOptions, Settings):
-    """The models package declares these."""
+    """The models package declares the engine's options, and this class reads them from variables too."""
 
 
 class DatabaseSettings(Settings):

@@ -137,6 +137,9 @@ def test_nothing_is_overwritten_unless_asked(tmp_path, run, store):
         (lambda lines: lines[:1] + lines[2:], "before its first collection"),
         (lambda lines: [line.replace('"id":"last"', '"id":"../x"') for line in lines], "segment"),
         (lambda lines: [*lines[:5], json.dumps(json.loads(lines[5]) | {"vector": ""}), lines[6]], "unit"),
+        (lambda lines: [line.replace('"confidence":0.5', '"confidence":NaN') for line in lines], "finite"),
+        (lambda lines: [line.replace('"score":0.9', '"score":Infinity') for line in lines], "finite"),
+        (lambda lines: [line.replace('"name":"d"', '"name":"a/b"') for line in lines], "Line 5 .* name"),
         (lambda lines: [line.replace('"name":"d"', '"name":"taken"') for line in lines], "search model"),
     ],
 )

@@ -99,7 +99,7 @@ def caption_command(settings: ClientSettings, **flags: Any) -> None:
 @option("--replace", is_flag=True, help="replace FILE, once the new one is whole")
 @with_settings(DatabaseSettings)
 def export_command(settings: DatabaseSettings, **flags: Any) -> None:
-    """All are written unless some are named. A FILE of - is standard output."""
+    """All collections are written unless some are named. A FILE of - is standard output."""
     from scenewise.cli.maintenance import export_collections
 
     export_collections(settings, **flags)
@@ -119,7 +119,7 @@ def import_command(settings: DatabaseSettings, file: Path, replace: bool) -> Non
 @argument("collections", nargs=-1)
 @with_settings(ClientSettings, only=DatabaseSettings.model_fields | EngineSettings.model_fields)
 def reindex_command(settings: ClientSettings, collections: tuple[str, ...]) -> None:
-    """All are moved unless some are named. Run it again to resume."""
+    """All collections are moved unless some are named. Run it again to resume."""
     from scenewise.cli.maintenance import reindex_collections
 
     reindex_collections(settings, collections)

@@ -12,7 +12,7 @@ from scenewise.domain.queries import Floats
 from scenewise_models.results import DetectedObject, Relation, Scene
 
 
-@with_config(use_attribute_docstrings=True)
+@with_config(allow_inf_nan=False, use_attribute_docstrings=True)
 @dataclass(frozen=True)
 class Description:
     """What the models say about a picture. `confidence` always refers to the model's caption."""

@@ -30,7 +30,7 @@ class Header(BaseModel, frozen=True):
     search_id: str
 
 
-class _Entry(BaseModel, allow_inf_nan=False):
+class _Entry(BaseModel):
     type: Literal["photo"] = "photo"
     photo: Photo
     vector: bytes

@@ -1,4 +1,4 @@
-"""A FolderIndexer keeps a collection in step with a folder. Its state is all stored, so any run resumes."""
+"""A FolderIndexer keeps a collection in step with a folder. Each run resumes from what is stored."""
 
 import asyncio
 import hashlib

@@ -16,7 +16,7 @@ from scenewise.storage.sql.snapshot import Snapshot
 Scored = list[tuple[int, float]]
 """A list of photo keys and their scores, best first."""
 Nearest = Callable[[int, set[int] | None], Scored]
-"""An index's `nearest(count, among)`. If `among` is None, it searches all that pass the query's filter."""
+"""An index scores the best `count` of the keys `among`, or if that is None, of those that pass the filter."""
 
 
 def rank(snapshot: Snapshot, query: Query, nearest: Nearest) -> list[Hit]:
