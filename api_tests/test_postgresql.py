@@ -4,9 +4,9 @@
 def test_replicas_share_a_database_and_outlive_its_restart(launch, postgres_server, photos):
     url = postgres_server.new_database()
     first, second = [server.wait_for() for server in [launch(database_url=url), launch(database_url=url)]]
-    for writer, reader, label in ((first, second, "dog"), (second, first, "car")):
-        writer.add("shared", photos[label], id=f"{len(label)}.jpg").raise_for_status()
-        assert reader.search("shared", f"a {label}")[0]["id"] == f"{len(label)}.jpg"
+    for writer, reader, label, name in ((first, second, "dog", "1.jpg"), (second, first, "car", "2.jpg")):
+        writer.add("shared", photos[label], id=name).raise_for_status()
+        assert reader.search("shared", f"a {label}")[0]["id"] == name
 
     postgres_server.stop()
     try:
@@ -21,7 +21,7 @@ def test_replicas_share_a_database_and_outlive_its_restart(launch, postgres_serv
         postgres_server.start()
     first.add("shared", photos["sunflower"], id="new").raise_for_status()
     assert second.search("shared", "a sunflower")[0]["id"] == "new"
-    assert sorted(hit["id"] for hit in first.search("shared", "a photo")) == ["3.jpg", "5.jpg", "new"]
+    assert sorted(hit["id"] for hit in first.search("shared", "a photo")) == ["1.jpg", "2.jpg", "new"]
 
     postgres_server.stop()  # This time no request meets the outage, so every pooled connection is stale.
     postgres_server.start()
