@@ -2,6 +2,9 @@
 FROM python:3.12-slim AS base
 RUN useradd --uid 10001 --create-home scenewise && install -d -o scenewise /data /models
 ENV PATH=/venv/bin:$PATH \
+    ORT_DISABLE_TELEMETRY=1 \
+    HF_HUB_DISABLE_TELEMETRY=1 \
+    PIP_DISABLE_PIP_VERSION_CHECK=1 \
     SCENEWISE_HOST=0.0.0.0 \
     SCENEWISE_DATA_DIR=/data \
     SCENEWISE_CACHE_DIR=/models \

@@ -15,6 +15,7 @@ from filelock import FileLock
 from hypothesis import settings
 from PIL import Image
 
+import scenewise_models  # noqa: F401  This turns telemetry off before a test can import ONNX Runtime.
 from scenewise.storage.sql.database import Database
 from scenewise.storage.store import Store
 

@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from itertools import cycle, islice, starmap
 from pathlib import Path
 
@@ -17,11 +18,14 @@ FIRST_START_SECONDS = 1200
 
 
 class Server:
-    """`scenewise serve` on a free loopback port. Keyword arguments become SCENEWISE_* variables."""
+    """`scenewise serve` on a free loopback port. Keyword arguments become SCENEWISE_* variables.
 
-    def __init__(self, folder: Path, *arguments: Path, **variables: object) -> None:
+    `under` is a command that runs the server, such as strace.
+    """
+
+    def __init__(self, folder: Path, *arguments: Path, under: Sequence = (), **variables: object) -> None:
         self._log = folder / f"{time.monotonic_ns()}.log"
-        command = [sys.executable, "-m", "scenewise", "serve", "--data-dir", folder / "data"]
+        command = [*under, sys.executable, "-m", "scenewise", "serve", "--data-dir", folder / "data"]
         own = ("REDIS_URL", "DATABASE_URL", "API_KEYS", "HOST")
         environment = os.environ | {f"SCENEWISE_{name}": "" for name in own} | {"SCENEWISE_PORT": "0"}
         environment |= {f"SCENEWISE_{name.upper()}": str(value) for name, value in variables.items()}
