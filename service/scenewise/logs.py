@@ -1,6 +1,7 @@
 """Logging is in plain lines for a terminal, or in JSON with a line for each request."""
 
 import logging
+import warnings
 from contextvars import ContextVar
 
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
@@ -19,6 +20,8 @@ def start_logging(log_format: str) -> None:
         handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
     requests.setLevel(logging.INFO if is_json else logging.WARNING)
     logging.basicConfig(handlers=[handler], force=is_json)  # Every command begins with the text format.
+    # Pillow warns of large pictures and odd EXIF without naming the file. Decoding deals with both.
+    warnings.filterwarnings("ignore", module=r"PIL\.")
     for package in ("scenewise", "scenewise_models"):
         logging.getLogger(package).setLevel(logging.INFO)
 

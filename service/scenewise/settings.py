@@ -12,7 +12,7 @@ from platformdirs import user_data_path
 from pydantic import BeforeValidator, Field
 from pydantic_settings import BaseSettings
 
-from scenewise_models.options import EngineOptions, UserPath
+from scenewise_models.options import DECODING_MB, EngineOptions, UserPath
 
 MEGABYTE = 1_000_000
 
@@ -68,6 +68,7 @@ class PipelineSettings(EngineSettings):
         None, ge=1, description="inputs that may wait, per model and priority (default: 64, or 4 batches)"
     )
     max_body_mb: int = Field(100, ge=1, description="largest request body or picture file")
+    decoding_mb: int = Field(DECODING_MB, ge=16, description="memory for all pictures that are being decoded")
 
 
 class ServerSettings(DatabaseSettings, PipelineSettings):

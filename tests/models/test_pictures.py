@@ -2,17 +2,22 @@ import io
 import struct
 import subprocess
 import sys
+import zlib
 from datetime import datetime
 
 import numpy as np
 import pillow_heif
 import pytest
+import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import ExifTags, Image, ImageCms, ImageOps
+from PIL import ExifTags, Image, ImageCms, ImageDraw, ImageOps
 
 from scenewise_models.errors import InputError
+from scenewise_models.pictures import flattening
 from scenewise_models.pictures.decoding import decode
+from scenewise_models.pictures.memory import MemoryBudget
+from scenewise_models.pictures.opening import open_picture
 
 ORIENTATION = 0x0112
 STORED_AS = {
@@ -318,3 +323,263 @@ def test_a_damaged_file_gives_a_picture_or_an_input_error(photo, kind, at, noise
     except InputError:
         return
     assert picture.pixels.shape == (224, 224, 3)
+
+
+def chunk(kind, content):
+    return struct.pack(">I", len(content)) + kind + content + struct.pack(">I", zlib.crc32(kind + content))
+
+
+def with_chunks(png, *chunks, at=33):
+    """The default place is straight after the header."""
+    return png[:at] + b"".join(chunks) + png[at:]
+
+
+XMP = b"<x:xmpmeta xmlns:x='adobe:ns:meta/'>" + b" " * 3_000_000 + b"</x:xmpmeta>"
+BULKY_CHUNKS = {
+    "long zTXt": lambda: [chunk(b"zTXt", b"history\0\0" + zlib.compress(XMP))],
+    "zTXt past any limit": lambda: [chunk(b"zTXt", b"history\0\0" + zlib.compress(bytes(70_000_000), 1))],
+    "many zTXt": lambda: [chunk(b"zTXt", b"layer\0\0" + zlib.compress(bytes(1_000_000)))] * 70,
+    "long tEXt": lambda: [chunk(b"tEXt", b"workflow\0" + b"a" * 70_000_000)],
+    "unknown compression": lambda: [chunk(b"zTXt", b"note\0\7nonsense")],
+    "wrong checksum": lambda: [chunk(b"tEXt", b"note\0edited")[:-4] + bytes(4)],
+}
+
+
+@pytest.mark.parametrize("chunks", BULKY_CHUNKS)
+def test_no_text_before_or_after_its_pixels_spoils_a_png(photo, chunks):
+    png, extra = encode(photo, "PNG"), BULKY_CHUNKS[chunks]()
+    for at in (33, len(png) - 12):
+        assert np.array_equal(decode(with_chunks(png, *extra, at=at)).pixels, squash(photo))
+
+
+def test_a_pngs_large_compressed_xmp_is_still_read(photo):
+    packed = chunk(b"iTXt", b"XML:com.adobe.xmp\0\1\0\0\0" + zlib.compress(XMP))
+    assert open_picture(with_chunks(encode(photo, "PNG"), packed)).info["xmp"] == XMP
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF", "AVIF", "HEIF"])
+def test_a_large_profile_is_applied_beside_large_xmp(kind):
+    profile = struct.pack(">I", 2_000_000) + display_p3()[4:].ljust(2_000_000 - 4, b"\0")
+    xmp = {} if kind == "JPEG" else {"xmp": XMP}
+    data = encode(Image.new("RGB", (64, 64), (234, 51, 35)), kind, icc_profile=profile, quality=95, **xmp)
+    assert decode(data).pixels[0, 0].tolist() == pytest.approx([255, 0, 0], abs=12)
+
+
+def tiff_of(values, **options):
+    tifffile.imwrite(file := io.BytesIO(), values, **options)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("white", [1, 255])
+@pytest.mark.parametrize("odd", [1.02, 1e6, -5, np.nan, np.inf, -np.inf, 3.4e38, -3.4e38])
+def test_an_odd_float_changes_no_other_pixel(photo, white, odd):
+    grey = np.asarray(photo.convert("L"))
+    values = grey.astype(np.float32) * (white / 255)
+    values[0, 0] = odd * white if abs(odd) < 1e7 else odd
+    assert np.array_equal(np.asarray(decode(tiff_of(values)).image)[1:, :, 0], grey[1:])
+
+
+@pytest.mark.parametrize("mark", [1.1, np.nan, -9999, -3.4e38])
+def test_a_band_of_overshoot_or_of_missing_data_leaves_the_rest_alone(photo, mark):
+    grey = np.asarray(photo.convert("L"))
+    values = grey.astype(np.float32) / 255
+    values[:50] = mark
+    shown = np.asarray(decode(tiff_of(values)).image)[..., 0]
+    assert np.array_equal(shown[50:], grey[50:]) and (shown[:50] == (255 if mark > 0 else 0)).all()
+
+
+def test_a_hot_pixel_does_not_darken_a_12_bit_picture(photo):
+    values = (deepened(photo.convert("L")) >> 4).copy()
+    values[9, 9] = 65535
+    assert distance(decode(tiff_of(values)).pixels, squash(photo.convert("L"))) < 1
+
+
+@pytest.mark.parametrize("peak", [1e-6, 4, 1e9])
+def test_floats_on_any_scale_can_be_seen(peak):
+    ramp = np.asarray(Image.linear_gradient("L"))
+    shown = decode(tiff_of(ramp.astype(np.float32) * (peak / 255))).image
+    assert np.abs(np.asarray(shown, int)[..., 0] - ramp).max() <= 1
+
+
+@pytest.mark.parametrize(
+    ("mode", "dtype", "options"),
+    [
+        ("L", "f8", {}),
+        ("L", "f2", {"bigtiff": True}),
+        ("L", "f4", {"bigtiff": True, "byteorder": ">"}),
+        ("RGB", "f4", {"photometric": "rgb", "compression": "zlib"}),
+        ("RGB", "f4", {"photometric": "rgb", "planarconfig": "separate"}),
+        ("RGBA", "f2", {"photometric": "rgb", "tile": (64, 64), "byteorder": ">"}),
+    ],
+)
+def test_floats_of_any_width_and_in_colour_are_read_upright(photo, mode, dtype, options):
+    values = (np.asarray(photo.convert(mode).transpose(STORED_AS[6])) / 255).astype(dtype)
+    values = np.moveaxis(values, 2, 0) if "planarconfig" in options else values
+    picture = decode(tiff_of(values, extratags=[(ORIENTATION, "H", 1, 6)], **options))
+    assert (picture.width, picture.height) == photo.size
+    assert distance(picture.pixels, squash(photo.convert(mode))) < 0.5
+
+
+def rings(*colours):
+    layer = Image.new("RGBA", (200 * len(colours), 200))
+    for n, colour in enumerate(colours):
+        ImageDraw.Draw(layer).ellipse((200 * n + 20, 20, 200 * n + 180, 180), outline=colour, width=12)
+    return layer
+
+
+@pytest.mark.parametrize("kind", ["PNG", "GIF", "WEBP", "TIFF", "AVIF", "HEIF"])
+@pytest.mark.parametrize("colours", [["white"], ["black"], ["#f4f4f4", "white", "black"], ["#ffffff80"]])
+def test_shapes_of_any_shade_on_transparency_can_be_seen(kind, colours):
+    shown = decode(encode(rings(*colours), kind), 600).image.convert("L")
+    for n in range(len(colours)):
+        assert abs(shown.getpixel((200 * n + 26, 100)) - shown.getpixel((200 * n + 100, 100))) > 70
+
+
+def test_a_white_page_with_clear_corners_and_an_outlined_white_shape_stay_on_white():
+    page, shape = Image.new("RGBA", (300, 200)), Image.new("RGBA", (300, 200))
+    ImageDraw.Draw(page).rounded_rectangle((0, 0, 299, 199), 20, "white")
+    ImageDraw.Draw(page).text((40, 40), "Dear Sam", "black")
+    ImageDraw.Draw(shape).ellipse((50, 20, 250, 180), "white", "black", 3)
+    for layer in (page, shape):
+        assert decode(encode(layer, "PNG")).pixels[0, 0].tolist() == [255] * 3
+
+
+def in_hdr(photo, curve):
+    """Encode a photo in BT.2020 with its white at 203 cd/m², by the formulas of ITU-R BT.2100."""
+    srgb = np.asarray(photo) / 255
+    linear = np.where(srgb <= 0.04045, srgb / 12.92, ((srgb + 0.055) / 1.055) ** 2.4)
+    light = 203 * linear @ [[0.6274, 0.0691, 0.0164], [0.3293, 0.9195, 0.088], [0.0433, 0.0114, 0.8956]]
+    if curve == "PQ":
+        power = (light / 10_000) ** (2610 / 16384)
+        return ((3424 + 77216 * power) / (4096 + 76544 * power)) ** (2523 / 32)
+    luminance = np.maximum(light @ [0.2627, 0.678, 0.0593] / 1000, 1e-9)[..., None]
+    scene = light / 1000 * luminance ** (-1 / 6)
+    bright = 0.17883277 * np.log(np.maximum(12 * scene - 0.28466892, 1e-9)) + 0.55991073
+    return np.where(scene <= 1 / 12, np.sqrt(3 * scene), bright)
+
+
+def hdr_file(signal, curve, kind):
+    code, image = {"PQ": 16, "HLG": 18}[curve], Image.fromarray(np.rint(255 * signal).astype(np.uint8))
+    if kind == "HEIF":
+        heif = pillow_heif.from_bytes("RGB;16", image.size, np.rint(65535 * signal).astype("u2").tobytes())
+        heif.save(file := io.BytesIO(), quality=90, color_primaries=9, transfer_characteristics=code)
+        return file.getvalue()
+    if kind == "AVIF":
+        return encode(image, kind, quality=90).replace(b"nclx\0\1\0\x0d", b"nclx\0\x09\0" + bytes([code]))
+    if kind == "PNG":
+        return with_chunks(encode(image, kind), chunk(b"cICP", bytes([9, code, 0, 1])))
+    return encode(image, kind, icc_profile=display_p3() + b"cicp\0\0\0\0" + bytes([9, code, 0, 1]))
+
+
+@pytest.mark.parametrize("kind", ["HEIF", "AVIF", "PNG", "TIFF"])
+@pytest.mark.parametrize("curve", ["PQ", "HLG"])
+def test_an_hdr_photo_looks_like_its_ordinary_twin(photo, curve, kind):
+    assert distance(decode(hdr_file(in_hdr(photo, curve), curve, kind)).pixels, squash(photo)) < 3
+
+
+@pytest.mark.parametrize(("curve", "paper"), [("PQ", 148), ("HLG", 191)])
+def test_hdr_white_is_light_and_highlights_are_lighter_still(curve, paper):
+    ramp = np.asarray(Image.linear_gradient("L").convert("RGB")) / 255
+    shown = np.asarray(decode(hdr_file(ramp, curve, "PNG")).image, int)[:, 0, 1]
+    assert shown[0] == 0 and 225 < shown[paper] < shown[paper + 20] < shown[255]
+    assert (np.diff(shown) >= 0).all()
+
+
+def test_a_heics_thumbnail_stands_in_only_where_it_is_large_enough(photo):
+    data = encode(photo.resize((1200, 800)), "HEIF", thumbnails=[360, 600])
+    pictures = {side: decode(data, side) for side in (224, 448, 1024, 4000)}
+    assert [picture.image.width for picture in pictures.values()] == [224, 448, 1024, 1200]
+    heif = pillow_heif.open_heif(data)[0]
+    small, medium = sorted((heif.get_thumbnail(n).to_pillow() for n in range(2)), key=lambda one: one.width)
+    assert all(np.array_equal(picture.pixels, squash(small)) for picture in pictures.values())
+    for side, source in ((224, small), (448, medium), (1024, heif.to_pillow())):
+        image = pictures[side].image
+        assert image.tobytes() == source.resize(image.size, Image.Resampling.BILINEAR).tobytes()
+    assert decode(data, 4000, MemoryBudget(16)).image.width == 360  # The whole would not fit.
+
+
+def test_a_jpegs_pixels_do_not_depend_on_a_smaller_side(photo):
+    data = encode(photo.resize((1800, 1200)), "JPEG")
+    assert np.array_equal(decode(data, 224).pixels, decode(data).pixels)
+
+
+def with_compression(tiff, code):
+    entry = struct.pack("<HHI", 259, 3, 1)
+    at = tiff.index(entry) + len(entry)
+    return tiff[:at] + struct.pack("<H", code) + tiff[at + 2 :]
+
+
+VARIANTS = {
+    "12-bit JPEG": lambda image: encode(image, "JPEG").replace(b"\xff\xc0\0\x11\x08", b"\xff\xc1\0\x11\x0c"),
+    "JPEG XL in a TIFF": lambda image: with_compression(encode(image, "TIFF"), 50002),
+    "WebP in a TIFF": lambda image: with_compression(encode(image, "TIFF"), 50001),
+    "float CMYK TIFF": lambda _: tiff_of(np.zeros((8, 8, 4), "f4"), photometric="separated"),
+    "PNG in a BMP": lambda image: (bmp := encode(image, "BMP"))[:30] + b"\5" + bmp[31:],
+    "PNG for iOS": lambda image: with_chunks(encode(image, "PNG"), chunk(b"CgBI", b"P\0 \2"), at=8),
+    "AV1 in a HEIC": lambda image: encode(image, "AVIF").replace(b"avif", b"heic"),
+    "another codec in a HEIF": lambda image: encode(image, "HEIF").replace(b"hvc1", b"lhv1"),
+}
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_a_variant_that_the_decoder_lacks_is_not_called_damaged(photo, variant):
+    with pytest.raises(InputError, match="This variant of the format cannot be read"):
+        decode(VARIANTS[variant](photo))
+
+
+def test_a_picture_too_large_to_convert_whole_is_converted_in_bands(photo, monkeypatch):
+    layer = photo.resize((1500, 1001)).convert("RGBA")
+    layer.putalpha(Image.radial_gradient("L").resize(layer.size))
+    files = [encode(one, "TIFF") for one in (layer, layer.convert("F"), layer.convert("P"))]
+    whole = [decode(data) for data in files]
+    monkeypatch.setattr(flattening, "MAX_FLATTENED_PIXELS", 400_000)
+    monkeypatch.setattr(flattening, "_BAND_PIXELS", 100_000)
+    for expected, banded in zip(whole, map(decode, files), strict=True):
+        assert (banded.width, banded.height, banded.image.size) == (1500, 1001, expected.image.size)
+        assert 0 < distance(banded.pixels, expected.pixels) < 0.5
+
+
+MEASURE = r"""
+import pathlib, re, sys
+from scenewise_models.pictures import decoding, memory
+status = lambda name: 1024 * int(re.search(name + r":\s*(\d+)", open("/proc/self/status").read())[1])
+class Budget(memory.MemoryBudget):
+    def reserve(self, needed):
+        print(needed)
+        return super().reserve(needed)
+data, before = pathlib.Path(sys.argv[1]).read_bytes(), status("VmRSS")
+decoding.decode(data, budget=Budget())
+print(status("VmHWM") - before)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux, to read the peak memory from /proc")
+@pytest.mark.parametrize(
+    ("kind", "mode", "options"),
+    [
+        ("JPEG", "RGB", {"progressive": True, "subsampling": 0}),
+        ("PNG", "RGBA", {"compress_level": 1}),
+        ("WEBP", "RGB", {"method": 0}),
+        ("AVIF", "RGB", {"speed": 10}),
+        ("HEIF", "RGB", {"enc_params": {"preset": "ultrafast"}}),
+        ("TIFF", "RGB", {"compression": "packbits", "strip_size": 2**30}),
+        ("TIFF", "F", {"compression": "packbits"}),
+    ],
+)
+def test_decoding_takes_no_more_memory_than_it_reserves(kind, mode, options, tmp_path):
+    (tmp_path / "file").write_bytes(encode(Image.new(mode, (3000, 2400)), kind, **options))
+    reserved, peak = map(
+        int, subprocess.check_output([sys.executable, "-c", MEASURE, tmp_path / "file"]).split()
+    )
+    assert reserved / 2 < peak < reserved + 15_000_000  # A decoder's code and tables are loaded once.
+
+
+def test_the_drawn_cases_are_read_rightly(shared_data):
+    def grey(name):
+        return decode((shared_data / "cases" / name).read_bytes()).pixels.mean(2)
+
+    for name in ("long-text-chunk.png", "float-just-over-one.tif", "white-on-transparent.png"):
+        assert grey(name).std() > 20, name
+    assert grey("hdr-pq.heic")[:, :100].max() < 60 and grey("hdr-pq.heic")[:, 124:].min() > 180
+    with pytest.raises(InputError, match="SCENEWISE_DECODING_MB"):
+        grey("130-megapixels.webp")

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from PIL import ExifTags, IptcImagePlugin
 
-from scenewise_models.pictures.decoding import open_picture
+from scenewise_models.pictures.opening import open_picture
 
 _XMP_FIELDS = ("dc:description", "Iptc4xmpCore:AltTextAccessibility", "dc:subject")
 _IPTC_FIELDS = {(2, 120): "dc:description", (2, 25): "dc:subject"}

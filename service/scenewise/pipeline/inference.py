@@ -18,6 +18,7 @@ from scenewise.settings import PipelineSettings
 from scenewise_models.engine import Engine
 from scenewise_models.errors import InputError
 from scenewise_models.pictures.decoding import Picture, decode
+from scenewise_models.pictures.memory import MemoryBudget
 from scenewise_models.results import USUAL_CAPTION, Caption, CaptionOptions, DetectedObject, Relation, Scene
 
 _PICTURE_NICENESS = 5
@@ -37,7 +38,7 @@ class Inference:
         """Sending this many inputs at a time keeps the models busy without filling a queue."""
         queue = partial(Batcher, queue_size=queue_size, workers=engine.workers, batch_size=batch_size)
         niced = partial(queue, niceness=_PICTURE_NICENESS)
-        # Only the decoders hold pictures at full size, so their number bounds the memory.
+        self._budget = MemoryBudget(settings.decoding_mb)
         self._decoder = niced(self._decode_batch, name="decoding", workers=engine.decoders, batch_size=1)
         self._pictures = niced(self._analyse_batch, name="pictures")
         self._texts: Batcher[str, Floats] = queue(lambda texts: list(engine.embed_texts(texts)), name="texts")
@@ -48,7 +49,9 @@ class Inference:
         key = self._scene_key(await hash_content(data), caption)
         if cached := await self._cached_scene(key):
             return cached
-        return await self._compute_scene(key, await self.decode(data, priority), caption, priority)
+        # No preview is made, so a HEIC's small thumbnail may be enough.
+        picture = await self.decode(data, priority, self.engine.detector.side)
+        return await self._compute_scene(key, picture, caption, priority)
 
     async def analyse(self, data: bytes, content_hash: str) -> tuple[Picture, Scene]:
         """Analyse a photo for a collection. Its preview needs it decoded, even if its scene is cached."""
@@ -94,17 +97,19 @@ class Inference:
         """A picture that is being decoded has a place reserved, so that none is refused after decoding."""
         self._pictures.check_room(priority, reserved=self._decoding[priority])
 
-    async def decode(self, data: bytes, priority: Priority = Priority.INTERACTIVE) -> Picture:
+    async def decode(self, data: bytes, priority: Priority = Priority.INTERACTIVE, side: int = 0) -> Picture:
+        """The default `side` suits both the detector and a preview."""
         self.check_room(priority)
         self._decoding[priority] += 1
         try:
-            return await asyncio.wrap_future(self._decoder.submit(data, priority))
+            job = data, side or self.engine.picture_side
+            return await asyncio.wrap_future(self._decoder.submit(job, priority))
         finally:
             self._decoding[priority] -= 1
 
-    def _decode_batch(self, files: Sequence[bytes]) -> list[Picture]:
+    def _decode_batch(self, files: Sequence[tuple[bytes, int]]) -> list[Picture]:
         try:
-            return [decode(data, self.engine.picture_side) for data in files]
+            return [decode(data, side, self._budget) for data, side in files]
         except InputError as error:
             raise InvalidRequest(str(error), "image") from error
 
