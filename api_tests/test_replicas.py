@@ -2,7 +2,11 @@
 
 import shutil
 import signal
+import socket
+import socketserver
+import struct
 import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -13,20 +17,47 @@ import httpx
 import pytest
 from benchmarks.backing import free_port
 
-pytestmark = pytest.mark.skipif(not shutil.which("nginx"), reason="needs nginx: install nginx-light")
+pytestmark = pytest.mark.skipif(
+    not shutil.which("nginx") or sys.platform != "linux", reason="needs nginx on Linux: install nginx-light"
+)
+
+
+class Names(socketserver.BaseRequestHandler):
+    """Answers every DNS query with `server.addresses`, as Docker does for a service's name."""
+
+    def handle(self):
+        (query, connection), addresses = self.request, list(self.server.addresses)
+        header = query[:2] + struct.pack(">5H", 0x8180, 1, len(addresses), 0, 0)
+        records = [struct.pack(">3HIH", 0xC00C, 1, 1, 600, 4) + socket.inet_aton(one) for one in addresses]
+        connection.sendto(header + query[12:] + b"".join(records), self.client_address)
+
+
+@pytest.fixture
+def names():
+    with socketserver.UDPServer(("127.0.0.1", 0), Names) as names:
+        names.addresses = ["127.0.0.2", "127.0.0.3"]
+        threading.Thread(target=names.serve_forever).start()
+        yield names
+        names.shutdown()
 
 
 @pytest.fixture
 def ports():
-    return {name: free_port() for name in ("nginx", "replica1", "replica2")}
+    return {name: free_port() for name in ("nginx", "replica")}
 
 
 @pytest.fixture
-def balancer(ports, tmp_path):
+def balancer(ports, names, tmp_path):
     """Only the addresses and the folder of temporary files differ from what is shipped."""
-    config = (Path(__file__).parent.parent / "deploy/nginx.conf").read_text().replace("/tmp/", f"{tmp_path}/")
-    for name, shipped in (("nginx", "8080"), ("replica1", "replica1:8000"), ("replica2", "replica2:8000")):
-        config = config.replace(shipped, f"127.0.0.1:{ports[name]}")
+    config = (Path(__file__).parent.parent / "deploy/nginx.conf").read_text()
+    for shipped, here in {
+        "listen 8080": f"listen 127.0.0.1:{ports['nginx']}",
+        "replica:8000": f"replica:{ports['replica']}",
+        "resolver 127.0.0.11": f"resolver 127.0.0.1:{names.server_address[1]}",
+        "/tmp/": f"{tmp_path}/",
+    }.items():
+        assert shipped in config
+        config = config.replace(shipped, here)
     (tmp_path / "nginx.conf").write_text(config)
     command = [
         "nginx",
@@ -49,10 +80,11 @@ def balancer(ports, tmp_path):
 
 
 def test_killing_and_restarting_replicas_under_load_fails_no_request(
-    ports, balancer, start_server, postgres_server, photos, tmp_path
+    ports, names, balancer, start_server, postgres_server, photos, tmp_path
 ):
     shared = {"database_url": postgres_server.new_database(), "api_keys": "k", "threads": 1}
-    first, second = (start_server(port=ports[name], **shared) for name in ("replica1", "replica2"))
+    shared |= {"port": ports["replica"]}
+    first, second = (start_server(host=address, **shared) for address in names.addresses)
     first.wait_for(), second.wait_for()
     done, numbers, added = threading.Event(), count(), []
 
@@ -82,7 +114,11 @@ def test_killing_and_restarting_replicas_under_load_fails_no_request(
             let_some_through()
             first.process.kill()
             first.process.wait()
-            start_server(port=ports["replica1"], **shared).wait_for()
+            start_server(host="127.0.0.4", **shared).wait_for()  # A new container has a new address.
+            names.addresses[0], deadline = "127.0.0.4", time.monotonic() + 30
+            while "127.0.0.4" not in (tmp_path / "nginx.log").read_text() and not load[0].done():
+                assert time.monotonic() < deadline
+                time.sleep(0.05)
             let_some_through()
             second.process.terminate()
             assert second.process.wait(40) == -signal.SIGTERM
@@ -94,5 +130,9 @@ def test_killing_and_restarting_replicas_under_load_fails_no_request(
 
     stored = balancer.get("/v1/collections/c/images?limit=1000").json()["images"]
     assert sorted(photo["id"] for photo in stored) == sorted(added)
+    given, odd = (balancer.get("/healthz", headers={"X-Request-ID": one}) for one in ("Root=1-a.7", '" x'))
+    balancer.get("/healthz")  # By its end, the two before it are in the log.
     log = (tmp_path / "nginx.log").read_text()
+    assert given.headers["X-Request-ID"] == "Root=1-a.7" and '"request_id":"Root=1-a.7"' in log
+    assert f'"request_id":"{odd.headers["X-Request-ID"]}"' in log
     assert '"tries":"502, 200"' in log and "dog" not in log

@@ -1,30 +1,25 @@
 # Set POSTGRES_PASSWORD and SCENEWISE_API_KEYS, in the environment or in a .env file beside this one.
 name: scenewise
 
-x-replica: &replica
-  build: { context: .., target: cpu }
-  restart: unless-stopped
-  stop_grace_period: 40s
-  environment:
-    SCENEWISE_API_KEYS: ${SCENEWISE_API_KEYS:?make one with openssl rand -hex 24}
-    SCENEWISE_DATABASE_URL: postgresql://scenewise@postgres/scenewise
-    PGPASSWORD: ${POSTGRES_PASSWORD:?make one with openssl rand -hex 24}
-    SCENEWISE_REDIS_URL: redis://redis
-  depends_on:
-    postgres: { condition: service_healthy }
-
 services:
   nginx:
     image: nginxinc/nginx-unprivileged:1.28-alpine
     restart: unless-stopped
     ports: ["${SCENEWISE_LISTEN:-127.0.0.1:8000}:8080"]
     volumes: ["./nginx.conf:/etc/nginx/nginx.conf:ro"]
-    depends_on:
-      replica1: { condition: service_started, restart: true }
-      replica2: { condition: service_started, restart: true }
 
-  replica1: *replica
-  replica2: *replica
+  replica:
+    deploy: { replicas: 2 }
+    build: { context: .., target: cpu }
+    restart: unless-stopped
+    stop_grace_period: 40s
+    environment:
+      SCENEWISE_API_KEYS: ${SCENEWISE_API_KEYS:?make one with openssl rand -hex 24}
+      SCENEWISE_DATABASE_URL: postgresql://scenewise@postgres/scenewise
+      PGPASSWORD: ${POSTGRES_PASSWORD:?make one with openssl rand -hex 24}
+      SCENEWISE_REDIS_URL: redis://redis
+    depends_on:
+      postgres: { condition: service_healthy }
 
   redis:
     image: redis:8-alpine

@@ -56,7 +56,7 @@ class Monitor:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         given = Headers(scope=scope).get("x-request-id", "")
-        request_id = given if re.fullmatch(r"[A-Za-z0-9_-]{1,64}", given) else uuid.uuid4().hex
+        request_id = given if re.fullmatch(r"[A-Za-z0-9_.:;=+/@|-]{1,128}", given) else uuid.uuid4().hex
         logs.request_id.set(request_id)
         start, status = time.perf_counter(), _ABANDONED
 
