@@ -5,6 +5,7 @@ import csv
 import hashlib
 import io
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pillow_heif
 import pytest
@@ -174,3 +175,28 @@ def test_texts_are_ranked_for_a_picture(server, photos):
 def test_a_bad_request_names_the_part_at_fault(server, request_line, options, status, param):
     reply = server.http.request(*request_line.split(" ", 1), **options)
     assert (reply.status_code, reply.json()["error"]["param"]) == (status, param)
+
+
+def test_of_several_reviewers_who_read_the_same_photo_only_one_changes_it(server):
+    path = "/v1/collections/reviewed/images/one"
+    server.add("reviewed", PICTURE, id="one", metadata='{"b": 1e3, "a": "é"}').raise_for_status()
+    seen = {"If-Match": server.http.get(path).headers["ETag"]}
+    with ThreadPoolExecutor(6) as reviewers:
+        edits = [
+            reviewers.submit(server.http.patch, path, json={"caption": c}, headers=seen) for c in "abcdef"
+        ]
+    saved, *refused = sorted((edit.result() for edit in edits), key=lambda reply: reply.status_code)
+    assert [(one.status_code, one.json()["error"]["code"]) for one in refused] == [
+        (412, "precondition_failed")
+    ] * 5
+    assert server.http.delete(path, headers=seen).status_code == 412
+    assert server.http.get(path).json() == saved.json()
+
+    for written in ("{}", "W/{}", '"other", {}', "*"):
+        tag = saved.headers["ETag"]
+        assert tag == server.http.get(path).headers["ETag"]
+        change = {"metadata": {"z": written, "a": 1.0}}
+        saved = server.http.patch(path, json=change, headers={"If-Match": written.format(tag)})
+        assert saved.raise_for_status().headers["ETag"] != tag
+    assert server.http.delete(path, headers={"If-Match": ""}).status_code == 412
+    server.http.delete(path, headers={"If-Match": saved.headers["ETag"]}).raise_for_status()

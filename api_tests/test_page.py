@@ -265,6 +265,19 @@ def test_an_import_that_loses_the_server_can_continue(visit, photos):
     expect(page.locator("#add-progress-text")).to_have_text("2 photos added.")
 
 
+def test_a_reviewer_is_shown_anothers_change_before_replacing_it(visit, server, photos):
+    server.add("page-shared", photos["cat"], id="cat.jpg").raise_for_status()
+    page = visit("/#review?in=page-shared")
+    page.get_by_label("Alt text of cat.jpg").fill("Mine")
+    server.http.patch("/v1/collections/page-shared/images/cat.jpg", json={"caption": "Theirs"})
+    press(page, "Save")
+    expect(page.locator("#review-list")).to_contain_text("Someone else has changed this to “Theirs”")
+    assert stored(server, "page-shared")[0]["caption"] == "Theirs"
+    press(page, "Save")
+    expect(page.locator("#review-list li")).to_contain_text("Reviewed")
+    assert stored(server, "page-shared")[0]["caption"] == "Mine"
+
+
 def test_alt_text_is_reviewed_least_confident_first_and_exported_safely(visit, server, photos):
     for label in ("cat", "car", "sunflower"):
         server.add("page-review", photos[label], id=f"-{label}.jpg").raise_for_status()

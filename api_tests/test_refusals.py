@@ -1,9 +1,14 @@
+import re
+
 import pytest
 
 PICTURE = b"P5 1 1 255 \x80"
 ADD = "POST /v1/collections/refused/images"
 EMBED = "POST /v1/embeddings"
 SEARCH = "GET /v1/collections/absent/search"
+FIND = "POST /v1/collections/absent/search"
+EDIT = "PATCH /v1/collections/absent/images/a"
+TERMS = {"terms": [{"text": "a cat"}]}
 FORM = {"Content-Type": "multipart/form-data; boundary=x"}
 JSON = {"Content-Type": "application/json"}
 UNFINISHED = b'--x\r\nContent-Disposition: form-data; name="image"\r\n\r\n' + PICTURE
@@ -71,6 +76,26 @@ def body(given, **more):
         ),
         (EMBED, {"content": "{", "headers": JSON}, 400, None, "JSON"),
         (EMBED, body("a" * 8_000_001), 413, None, "8 MB"),
+        (SEARCH, {"params": {"q": "a cat", "filters": "{}"}}, 400, "filters", "Did you mean 'filter'?"),
+        (SEARCH, {"params": {"q": "a cat", "minScore": 0}}, 400, "minScore", "Did you mean 'min_score'?"),
+        (SEARCH, {"params": {"q": "a cat", "top_k": 3}}, 400, "top_k", "like, limit"),
+        (SEARCH, {"params": {"q": "a cat", "filter": ["{}", ""]}}, 400, "filter", "more than one"),
+        (FIND, form(filters="{}"), 400, "filters", "Did you mean 'filter'?"),
+        (FIND, form(filter="{}") | {"params": {"filter": "{}"}}, 400, "filter", "more than one"),
+        (FIND, {"json": TERMS | {"filters": {}}}, 400, "filters", "Did you mean 'filter'?"),
+        (FIND, {"json": {"terms": [{"txt": "a cat"}]}}, 400, "txt", "Did you mean 'text'?"),
+        (FIND, {"json": TERMS, "params": {"filter": "{}"}}, 400, "filter", "in the body"),
+        (FIND, {"json": TERMS | {"a" * 7_000_000: 1}}, 400, "a" * 40, "no parameter"),
+        (FIND, {"json": TERMS | dict.fromkeys(range(60_000))}, 413, None, "50,000 values"),
+        (FIND, {"content": "[" * 60_000, "headers": JSON}, 413, None, "50,000 values"),
+        (FIND, form(filter=" " * 1_000_001), 413, "filter", "1 MB"),
+        (ADD, form(meta_data="{}"), 400, "meta_data", "Did you mean 'metadata'?"),
+        (ADD, {"content": PICTURE, "params": {"ID": "a"}}, 400, "ID", "Did you mean 'id'?"),
+        ("POST /v1/captions", form(max_word="5"), 400, "max_word", "Did you mean 'max_words'?"),
+        (EDIT, {"json": {"captions": "Rex"}}, 400, "captions", "Did you mean 'caption'?"),
+        (EDIT, {"content": '{"\\ud800": 1}', "headers": JSON}, 400, "?", "no parameter"),
+        (EMBED, body([[]] * 60_000), 413, None, "50,000 values"),
+        (EMBED, body(["a, b," * 500] * 100 + [""]), 400, "input[100]", "empty"),
         ("GET /v1/nothing", {}, 404, None, "/docs"),
         ("GET /v1/captions", {}, 405, None, "Method"),
         (ADD, form() | {"headers": {"Origin": "https://example.com"}}, 403, None, "other sites"),
@@ -95,3 +120,12 @@ def test_a_bad_request_is_told_the_cause_and_changes_nothing(
 def test_a_page_of_the_server_itself_is_let_in(server, host):
     headers = {"Host": host, "Origin": f"http://{host}", "Sec-Fetch-Site": "same-origin"}
     assert server.http.get("/v1/collections", headers=headers).status_code == 200
+
+
+def test_every_route_refuses_an_unknown_parameter_and_the_page_does_not(server):
+    paths = server.http.get("/openapi.json").json()["paths"]
+    routes = [(method, path) for path, methods in paths.items() for method in methods]
+    for method, path in [*routes, ("GET", "/metrics"), ("POST", "/page/rendition")]:
+        reply = server.http.request(method, re.sub(r"\{\w+\}", "1", path), params={"colour": "red"})
+        assert (reply.status_code, reply.json()["error"]["param"]) == (400, "colour"), path
+    assert server.http.get("/?utm_source=mail").status_code == 200

@@ -37,6 +37,12 @@ class NotFound(ServiceError):
     status, code = 404, "not_found"
 
 
+class Stalled(ServiceError):
+    """A request's body stopped arriving."""
+
+    status, code = 408, "request_timeout"
+
+
 class ModelMismatch(ServiceError):
     """A collection's vectors come from another search model."""
 
@@ -47,6 +53,12 @@ class Conflict(ServiceError):
     """A change would overwrite another photo."""
 
     status, code = 409, "conflict"
+
+
+class Changed(ServiceError):
+    """A photo is no longer as the caller last saw it."""
+
+    status, code = 412, "precondition_failed"
 
 
 class Overloaded(ServiceError):

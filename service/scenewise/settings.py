@@ -81,6 +81,7 @@ class ServerSettings(DatabaseSettings, PipelineSettings):
     allowed_hosts: Annotated[tuple[str, ...], BeforeValidator(_split)] = Field(
         (), description="host names to answer to when no key is set, or *"
     )
+    client_timeout: float = Field(20, gt=0, le=86400, description="seconds for which a request may stall")
     log_format: Literal["text", "json"] = Field("text", description="json also logs each request")
 
 

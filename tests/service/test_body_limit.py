@@ -10,7 +10,7 @@ from scenewise.api.middleware.body_limit import BodyLimit
 def test_uploads_past_the_total_get_429_until_others_finish_while_small_bodies_pass():
     app, held, released = FastAPI(), asyncio.Queue(), asyncio.Event()
     handle_errors(app)
-    app.add_middleware(BodyLimit, max_body_mb=1)
+    app.add_middleware(BodyLimit, max_body_mb=1, client_timeout=20)
 
     @app.post("/")
     async def measure(request: Request, hold: bool = False):

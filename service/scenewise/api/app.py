@@ -2,7 +2,7 @@
 
 from concurrent.futures import Future
 
-from fastapi import FastAPI, Security
+from fastapi import Depends, FastAPI, Security
 from fastapi.security import HTTPBearer
 from starlette.types import Lifespan
 
@@ -12,6 +12,7 @@ from scenewise.api.middleware.abandonment import CancelAbandoned
 from scenewise.api.middleware.access import AccessCheck
 from scenewise.api.middleware.body_limit import BodyLimit
 from scenewise.api.middleware.monitoring import Monitor, create_registry
+from scenewise.api.parameters import check_query
 from scenewise.api.routes import captions, collections, downloads, embeddings, rankings, search, status
 from scenewise.settings import ServerSettings
 
@@ -31,15 +32,16 @@ def create_app(settings: ServerSettings, services: Future[Services], lifespan: L
     )
     app.state.services, app.state.registry = services, create_registry(services)
     handle_errors(app)
-    app.add_middleware(BodyLimit, max_body_mb=settings.max_body_mb)
+    app.add_middleware(BodyLimit, max_body_mb=settings.max_body_mb, client_timeout=settings.client_timeout)
     app.add_middleware(CancelAbandoned)
     app.add_middleware(AccessCheck, settings=settings)
     app.add_middleware(Monitor, registry=app.state.registry)
 
-    app.include_router(status.unversioned_router)
-    app.include_router(downloads.page_router)
+    checks = [Depends(check_query)]
+    app.include_router(status.unversioned_router, dependencies=checks)
+    app.include_router(downloads.page_router, dependencies=checks)
     # AccessCheck enforces the key. This only declares it in the OpenAPI document.
     security = [Security(HTTPBearer(auto_error=False))] if settings.api_keys else []
     for routes in (captions, embeddings, collections, search, rankings, downloads, status):
-        app.include_router(routes.router, prefix="/v1", dependencies=security)
+        app.include_router(routes.router, prefix="/v1", dependencies=[*security, *checks])
     return app

@@ -4,7 +4,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Annotated
 
-from fastapi import Depends, Path, Request, params
+from fastapi import Depends, Header, Path, Request, params
 
 from scenewise.api.uploads import Upload, read_upload
 from scenewise.domain.checks import check_id, check_name
@@ -45,6 +45,14 @@ async def _id(id: Annotated[str, Path(examples=["2024/lisbon/beach.jpg"])]) -> s
     return check_id(id)
 
 
+async def _versions(
+    if_match: Annotated[list[str] | None, Header(description="The ETag of the photo as last read.")] = None,
+) -> frozenset[str] | None:
+    """A proxy that compresses replies marks their tags as weak with `W/`, so that is ignored."""
+    tags = {tag.strip().removeprefix("W/").strip('"') for tag in ",".join(if_match or "*").split(",")}
+    return None if "*" in tags else frozenset(tags)
+
+
 def room_for(priority: Priority) -> list[params.Depends]:
     """Return a route's `dependencies` that refuse a request while the queue is full, before its upload."""
 
@@ -58,5 +66,6 @@ CallersKey = Annotated[ApiKey, Depends(_key)]
 ReadyServices = Annotated[Services, Depends(_services)]
 ReadyLibrary = Annotated[LocalLibrary, Depends(_library)]
 Uploaded = Annotated[Upload, Depends(read_upload)]
+IfMatch = Annotated[frozenset[str] | None, Depends(_versions)]
 Name = Annotated[str, Depends(_name)]
 PhotoId = Annotated[str, Depends(_id)]

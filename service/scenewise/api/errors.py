@@ -13,7 +13,12 @@ from starlette.requests import ClientDisconnect
 
 from scenewise.errors import InvalidRequest, ServiceError
 
-_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "1"}}
+_HEADERS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    408: {"Connection": "close"},
+    429: {"Retry-After": "1"},
+    503: {"Retry-After": "1"},
+}
 
 
 class ErrorDetail(BaseModel):
@@ -83,4 +88,4 @@ def _first_fault(error: RequestValidationError) -> InvalidRequest:
     fault = error.errors()[0]
     if not (names := [part for part in fault["loc"][1:] if isinstance(part, str)]):
         return InvalidRequest("The body must be a JSON object, sent as Content-Type: application/json.")
-    return InvalidRequest(f"{names[0]}: {fault['msg'].removeprefix('Value error, ')}.", names[0])
+    return InvalidRequest(f"{names[0][:40]}: {fault['msg'].removeprefix('Value error, ')}.", names[0][:40])

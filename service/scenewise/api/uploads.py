@@ -4,15 +4,18 @@ Starlette's form parser decodes a part that has no filename as text, which corru
 """
 
 import base64
+import io
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 from fastapi import Request
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import Field, File, FormParser, parse_options_header
 
-from scenewise.errors import InvalidRequest
+from scenewise.api.parameters import check_form, refuse_repeated
+from scenewise.errors import InvalidRequest, TooLarge
+from scenewise.settings import MEGABYTE
 
 MAX_BATCH = 256
 BINARY = {"type": "string", "format": "binary"}
@@ -39,15 +42,20 @@ def request_body(**extra_fields: dict[str, Any]) -> dict[str, Any]:
 
 async def read_parts(request: Request) -> Parts:
     """Return the parts, with at least one `image`. The query string's parameters count as parts too."""
-    asked = request.query_params
-    parts = {name: [value.encode() for value in asked.getlist(name)] for name in asked if name != "image"}
     content_type = request.headers.get("content-type", "")
+    parts: Parts = {}
     if content_type.lower().startswith("multipart/form-data"):
         parts |= await _read_form(request, content_type)
     elif content_type.lower().startswith(("image/", "application/octet-stream")) or not content_type:
         parts["image"] = [b"".join([chunk async for chunk in request.stream()])]
     if "image" not in parts:
         raise InvalidRequest(f"The request has no picture. {_ADVICE}", "image")
+    check_form(request, parts)
+    for name in parts.keys() - {"image"}:
+        if max(map(len, parts[name])) > MEGABYTE:
+            raise TooLarge(f"{name}: a part of the form that is not a picture may be at most 1 MB.", name)
+    for name, value in request.query_params.multi_items():
+        parts.setdefault(name, []).append(value.encode())
     return parts
 
 
@@ -57,8 +65,7 @@ async def read_upload(request: Request) -> Upload:
 
 def single(parts: Parts) -> Upload:
     for name, values in parts.items():
-        if len(values) > 1:
-            raise InvalidRequest(f"The request has more than one '{name[:40]}'. Send one.", name[:40])
+        refuse_repeated(name, values)
     fields = {name: values[0] for name, values in parts.items()}
     return Upload(fields.pop("image"), fields)
 
@@ -100,13 +107,12 @@ async def _read_form(request: Request, content_type: str) -> Parts:
             raise InvalidRequest(
                 f"The form has more than {_MAX_PARTS} parts. A batch holds at most {MAX_BATCH} pictures."
             )
-        values = parts[(part.field_name or b"").decode(errors="replace")]
         if isinstance(part, File):
-            with part.file_object as file:
-                file.seek(0)
-                values.append(file.read())
+            with cast(io.BytesIO, part.file_object) as file:
+                value = file.getvalue()  # This makes no copy.
         else:
-            values.append(part.value or b"")
+            value = part.value or b""
+        parts[(part.field_name or b"").decode(errors="replace")].append(value)
 
     boundary = parse_options_header(content_type)[1].get(b"boundary")
     if not boundary or len(boundary) > _MAX_BOUNDARY:

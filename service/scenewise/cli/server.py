@@ -10,12 +10,11 @@ from collections.abc import AsyncIterator
 from concurrent.futures import Future
 from contextlib import asynccontextmanager, closing
 from pathlib import Path
-from typing import Any
 
-import uvicorn
 from fastapi import FastAPI
 
 from scenewise.api.app import create_app
+from scenewise.api.connections import HttpServer
 from scenewise.api.dependencies import Services
 from scenewise.errors import StartupError
 from scenewise.library.folder.indexer import FolderIndexer
@@ -69,9 +68,7 @@ def serve(settings: ServerSettings, folder: Path | None, collection: str) -> Non
 
         app = create_app(settings, services, lifespan)
         add_pages(app)
-        # An access log would hold every query. The long keep-alive lets clients close first.
-        timeouts: dict[str, Any] = {"timeout_keep_alive": 75, "timeout_graceful_shutdown": 30}
-        server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, ws="none", **timeouts))
+        server = HttpServer(app, settings.client_timeout)
         # Ctrl-C then ends the process as SIGTERM does, with no wait for a download that is under way.
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         server.run([listener])

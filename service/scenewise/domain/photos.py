@@ -3,12 +3,15 @@
 The HTTP API replies with these types, so a field that is added here also appears in replies and in /docs.
 """
 
+import hashlib
 from dataclasses import dataclass, replace
 from typing import Any
 
 from pydantic import computed_field, with_config
+from pydantic_core import to_json
 
 from scenewise.domain.queries import Floats
+from scenewise.errors import Changed
 from scenewise_models.results import DetectedObject, Relation, Scene
 
 
@@ -47,6 +50,14 @@ class Photo(Description):
     @property
     def caption_edited(self) -> bool:
         return self.model_caption is not None
+
+    def version(self) -> str:
+        """Return a digest that changes whenever any field does."""
+        return hashlib.sha256(to_json(vars(self))).hexdigest()[:32]
+
+    def check_version(self, expected: frozenset[str] | None) -> None:
+        if expected is not None and self.version() not in expected:
+            raise Changed("The photo has changed since you read it. Read it again first.", "If-Match")
 
     def with_caption(self, edited: str | None) -> "Photo":
         """Return the photo with a person's caption, or with the model's again if `edited` is None."""
@@ -95,8 +106,11 @@ class Edit:
     metadata: dict[str, Any] | None = None
     caption: str | None = None
     restore_caption: bool = False
+    expected_versions: frozenset[str] | None = None
+    """If this is set, the photo must be at one of these versions."""
 
     def applied_to(self, photo: Photo) -> Photo:
+        photo.check_version(self.expected_versions)
         if self.caption is not None or self.restore_caption:
             photo = photo.with_caption(self.caption)
         metadata = photo.metadata if self.metadata is None else self.metadata

@@ -123,8 +123,8 @@ class LocalLibrary:
     async def edit(self, collection: str, photo_id: str, edit: Edit) -> Photo:
         return await self._write(lambda: self._store.edit(collection, photo_id, edit))
 
-    async def delete(self, collection: str, photo_id: str) -> Photo:
-        return await self._write(lambda: self._store.delete(collection, photo_id))
+    async def delete(self, collection: str, photo_id: str, expected: frozenset[str] | None = None) -> Photo:
+        return await self._write(lambda: self._store.delete(collection, photo_id, expected))
 
     async def collections(self) -> list[Collection]:
         return await asyncio.to_thread(self._store.collections)

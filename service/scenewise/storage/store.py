@@ -97,8 +97,9 @@ class Store:
             return Snapshot(rows).dimensions()
         return None
 
-    def delete(self, collection: str, photo_id: str) -> Photo:
+    def delete(self, collection: str, photo_id: str, expected: frozenset[str] | None = None) -> Photo:
         with open_photos(self._database, collection, writing=True) as rows:
+            rows.get(photo_id).check_version(expected)
             return rows.delete(photo_id)
 
     def collections(self) -> list[Collection]:

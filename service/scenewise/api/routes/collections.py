@@ -3,11 +3,12 @@
 import json
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query, Request
+from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
-from scenewise.api.dependencies import CallersKey, Name, PhotoId, ReadyLibrary, Uploaded, room_for
+from scenewise.api.dependencies import CallersKey, IfMatch, Name, PhotoId, ReadyLibrary, Uploaded, room_for
 from scenewise.api.errors import ErrorDetail, describe_error, release_traceback
+from scenewise.api.parameters import StrictBody
 from scenewise.api.uploads import BINARY, Upload, read_parts, request_body, split_batch
 from scenewise.domain.checks import MAX_PAGE_SIZE, check_id, check_text, parse_metadata
 from scenewise.domain.filters import FILTER_EXAMPLE, read_filter
@@ -42,21 +43,22 @@ class BatchReply(BaseModel):
     results: list[AddedPhoto | FailedAdd] = Field(description="They are in the order of the pictures.")
 
 
-class PhotoChanges(BaseModel, extra="forbid"):
+class PhotoChanges(StrictBody):
     """A field that is left out stays as it is."""
 
     caption: str | None = Field(None, description="Null restores the model's.", examples=["Rex at Cascais."])
     metadata: dict[str, Any] | None = Field(None, description="This replaces all the metadata.")
     id: str | None = Field(None, description="No other photo may have the new id.", examples=["rex.jpg"])
 
-    def edit(self) -> Edit:
+    def edit(self, expected: frozenset[str] | None) -> Edit:
         if self.caption is not None and "\0" in check_text(self.caption, "caption"):
             raise InvalidRequest("caption: the text holds a NUL character.", "caption")
         if self.metadata is not None:
             compact = json.dumps(self.metadata, ensure_ascii=False, separators=(",", ":"))
             parse_metadata(compact.encode(errors="surrogatepass"))
         restores = self.caption is None and "caption" in self.model_fields_set
-        return Edit(None if self.id is None else check_id(self.id), self.metadata, self.caption, restores)
+        new_id = None if self.id is None else check_id(self.id)
+        return Edit(new_id, self.metadata, self.caption, restores, expected)
 
 
 @router.get("")
@@ -123,17 +125,29 @@ async def list_photos(
 
 
 @router.get("/{name}/images/{id:path}")
-async def get_photo(library: ReadyLibrary, name: Name, photo_id: PhotoId) -> Photo:
-    return await library.get(name, photo_id)
+async def get_photo(library: ReadyLibrary, name: Name, photo_id: PhotoId, response: Response) -> Photo:
+    return _with_etag(await library.get(name, photo_id), response)
 
 
 @router.patch("/{name}/images/{id:path}")
-async def edit_photo(library: ReadyLibrary, name: Name, photo_id: PhotoId, changes: PhotoChanges) -> Photo:
+async def edit_photo(
+    library: ReadyLibrary,
+    name: Name,
+    photo_id: PhotoId,
+    changes: PhotoChanges,
+    expected: IfMatch,
+    response: Response,
+) -> Photo:
     """Changes the caption, the metadata or the id. An edited caption survives re-adding and re-indexing."""
-    return await library.edit(name, photo_id, changes.edit())
+    return _with_etag(await library.edit(name, photo_id, changes.edit(expected)), response)
+
+
+def _with_etag(photo: Photo, response: Response) -> Photo:
+    response.headers["ETag"] = f'"{photo.version()}"'
+    return photo
 
 
 @router.delete("/{name}/images/{id:path}")
-async def delete_photo(library: ReadyLibrary, name: Name, photo_id: PhotoId) -> Photo:
+async def delete_photo(library: ReadyLibrary, name: Name, photo_id: PhotoId, expected: IfMatch) -> Photo:
     """Deletes the photo with its vector and preview, and returns what it held."""
-    return await library.delete(name, photo_id)
+    return await library.delete(name, photo_id, expected)

@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 
 from scenewise.api.dependencies import Name, ReadyLibrary
 from scenewise.api.errors import validating
+from scenewise.api.parameters import StrictBody
 from scenewise.api.uploads import decode_data_uri, read_upload, request_body
 from scenewise.domain.checks import MAX_PAGE_SIZE, check_id, check_text
 from scenewise.domain.filters import FILTER_EXAMPLE, parse_filter, read_filter
@@ -42,7 +43,7 @@ class SearchQuery(_Paged):
         return terms, SearchOptions(self.limit, self.offset, read_filter(self.filter), self.min_score)
 
 
-class SearchTerm(BaseModel, extra="forbid"):
+class SearchTerm(StrictBody):
     """A term has exactly one of `text`, `id` and `image`."""
 
     text: str | None = Field(None, examples=["a dog on a beach"])
@@ -61,7 +62,7 @@ class SearchTerm(BaseModel, extra="forbid"):
         raise InvalidRequest(f"{param}: give exactly one of text, id and image.", param)
 
 
-class SearchBody(_Paged, extra="forbid"):
+class SearchBody(_Paged, StrictBody):
     terms: list[SearchTerm] = Field(min_length=1, max_length=16)
     filter: dict[str, Any] | None = Field(None, examples=[{"objects": "dog"}])
 
@@ -106,6 +107,8 @@ async def search_by_terms(library: ReadyLibrary, name: Name, request: Request) -
     """Searches by weighted terms in JSON, or by an uploaded picture with any of GET's parameters."""
     with validating():
         if request.headers.get("content-type", "").lower().startswith("application/json"):
+            for param in request.query_params:
+                raise InvalidRequest(f"{param}: a search in JSON takes its parameters in the body.", param)
             terms, options = SearchBody.model_validate_json(await request.body()).parse()
         else:
             upload = await read_upload(request)

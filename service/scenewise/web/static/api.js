@@ -35,9 +35,15 @@ export const add = (collection, image, id, metadata, signal) =>
 
 export const photo = (collection, id, signal) => json(ofPhoto(collection, "images", id), { signal });
 
-/** A null caption restores the model's. */
-export const setCaption = (collection, id, caption) =>
-  json(ofPhoto(collection, "images", id), { method: "PATCH", json: { caption } });
+/** A null caption restores the model's. Nothing is saved if the stored caption is no longer that of `seen`. */
+export async function setCaption(collection, seen, caption) {
+  const path = ofPhoto(collection, "images", seen.id);
+  const reply = await request(path, { cache: "no-store" });
+  const stored = await reply.json();
+  if (stored.caption !== seen.caption && stored.caption !== caption) return { photo: stored, saved: false };
+  const headers = { "If-Match": reply.headers.get("ETag") ?? "*" };
+  return { photo: await json(path, { method: "PATCH", json: { caption }, headers }), saved: true };
+}
 
 export const explain = async (collection, id, q, signal) =>
   (await json(ofPhoto(collection, "explanations", id), { params: { q }, signal })).regions;

@@ -58,7 +58,12 @@ export function captionEditor(collection, photo, signal, onEnter) {
   const store = (caption) =>
     attempt(async () => {
       const sent = field.value;
-      photo = await api.setCaption(collection, photo.id, caption);
+      const outcome = await api.setCaption(collection, photo, caption);
+      photo = outcome.photo;
+      if (!outcome.saved) {
+        refresh();
+        throw new Error(`Someone else has changed this to “${photo.caption}”. Save again to replace it.`);
+      }
       if (field.value === sent) field.value = photo.caption;
       fill(suggestions);
       refresh();

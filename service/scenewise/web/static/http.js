@@ -19,8 +19,10 @@ let waiting = 0;
 export async function request(path, { params = {}, json, ...init } = {}) {
   const query = new URLSearchParams(Object.entries(params).filter(([, value]) => (value ?? "") !== ""));
   const url = `${path}?${query}`.replace(/\?$/, "");
-  if (json)
-    Object.assign(init, { body: JSON.stringify(json), headers: { "Content-Type": "application/json" } });
+  if (json) {
+    init.body = JSON.stringify(json);
+    init.headers = { ...init.headers, "Content-Type": "application/json" };
+  }
   for (;;) {
     const key = currentKey();
     const reply = await send(url, init, key);
