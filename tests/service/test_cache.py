@@ -1,6 +1,7 @@
 import asyncio
 import signal
 import time
+from contextlib import closing, suppress
 
 import pytest
 
@@ -53,7 +54,7 @@ def test_a_hung_redis_costs_one_short_wait_and_its_late_reply_answers_nothing_el
     assert [run(cache.get("key")) for _ in range(20)] == [None] * 20
     assert time.monotonic() - started < 1
     redis_server.process.send_signal(signal.SIGCONT)
-    time.sleep(0.35)
+    run(asyncio.sleep(0.45))
     assert run(cache.get("other")) == b"other value"
 
 
@@ -62,7 +63,7 @@ def test_the_cache_recovers_when_a_dead_redis_returns(cache, redis_server, run):
     run(cache.put("key", b"lost"))
     assert run(cache.get("key")) is None
     redis_server.start()
-    time.sleep(0.35)
+    run(asyncio.sleep(0.45))
     run(cache.put("key", b"new"))
     assert run(cache.get("key")) == b"new"
 
@@ -70,3 +71,33 @@ def test_the_cache_recovers_when_a_dead_redis_returns(cache, redis_server, run):
 def test_a_url_that_is_not_for_redis_is_refused_at_the_start():
     with pytest.raises(StartupError, match="SCENEWISE_REDIS_URL"):
         RedisCache("localhost")
+
+
+def test_a_restart_of_redis_between_two_calls_costs_no_miss(cache, redis_server, run):
+    redis_server.stop()
+    redis_server.start()
+    run(asyncio.sleep(0.05))
+    run(cache.put("key", b"new"))
+    assert run(cache.get("key")) == b"new"
+
+
+def test_a_redis_that_takes_longer_to_connect_than_a_call_may_take_is_used(redis_server, run):
+    """A relay holds the first reply back, as the round trips of TCP, TLS and a login to a far server do."""
+
+    async def relay(reader, writer, delay):
+        await asyncio.sleep(delay)
+        while data := await reader.read(65536):
+            writer.write(data)
+
+    async def accept(client_reader, client_writer):
+        reader, writer = await asyncio.open_unix_connection(redis_server.url.removeprefix("unix://"))
+        with closing(writer), closing(client_writer), suppress(asyncio.CancelledError):
+            await asyncio.gather(relay(client_reader, writer, 0), relay(reader, client_writer, 0.3))
+
+    far = run(asyncio.start_server(accept, "127.0.0.1", 0))
+    cache = RedisCache(f"redis://127.0.0.1:{far.sockets[0].getsockname()[1]}", pause=60)
+    run(cache.put("key", b"value"))
+    assert redis_server.client.keys() == []  # The caller did not wait for the connection.
+    run(asyncio.sleep(1))
+    assert run(cache.get("key")) == b"value"
+    far.close()
