@@ -4,9 +4,17 @@ import os
 import shutil
 import subprocess
 import tempfile
+from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
+
+from scenewise.domain.photos import NewPhoto, Photo
+from scenewise.errors import DiskFull
+from scenewise.storage.sql.database import Database
+from scenewise.storage.store import Store
 
 
 @pytest.fixture
@@ -53,3 +61,25 @@ def test_a_full_disk_gets_507_loses_nothing_and_passes_unaided(url_on_disk, disk
     server.add("c", photos["sunflower"], id="new").raise_for_status()
     assert [hit["id"] for hit in server.search("c", "a sunflower")] == ["new", "kept"]
     assert "Traceback" not in server.log
+
+
+@pytest.mark.parametrize("filled_by", ["photos", "another program"])
+def test_a_collection_can_be_deleted_from_a_full_disk(disk, filled_by):
+    photo = Photo("", 0.5, (), (), "", "hash", 1, 1, "captions", {})
+
+    def add(collection, n):
+        new = NewPhoto(replace(photo, id=str(n)), np.full(64, 0.125, np.float32), os.urandom(40_000))
+        store.put(collection, "model", [new])
+
+    with closing(Database(disk, exclusive=True)) as database:
+        store = Store(database)
+        add("kept", 0)
+        with pytest.raises(DiskFull):
+            for n in range(1000):
+                if n == 300 and filled_by == "another program":
+                    database.return_space()  # This empties the log, so that it has no room of its own.
+                    (disk / "ballast").write_bytes(bytes(shutil.disk_usage(disk).free))
+                add("large", n)
+        assert store.delete_collection("large").count == n >= 300
+        add("kept", 1)
+        assert shutil.disk_usage(disk).free > 11_000_000 and (disk / "scenewise.db-reserve").exists()

@@ -1,4 +1,7 @@
-"""Two real servers on one real PostgreSQL."""
+"""Real servers on a real PostgreSQL that stops or freezes."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor, wait
 
 
 def test_replicas_share_a_database_and_outlive_its_restart(launch, postgres_server, photos):
@@ -28,3 +31,18 @@ def test_replicas_share_a_database_and_outlive_its_restart(launch, postgres_serv
     second.add("shared", photos["dog"], id="newer").raise_for_status()
     assert len(first.search("shared", "a photo")) == 4
     assert "Traceback" not in first.log + second.log
+
+
+def test_a_frozen_database_gets_503_while_captions_work(launch, postgres_server, photos):
+    server = launch(database_url=postgres_server.new_database() + "?connect_timeout=2").wait_for()
+    server.add("c", photos["dog"], id="dog").raise_for_status()
+    with ThreadPoolExecutor(50) as clients, postgres_server.frozen():
+        waiting = [clients.submit(server.http.get, "/v1/collections/c/search?q=dog") for _ in range(40)]
+        waiting += [clients.submit(server.add, "c", photos["cat"], id=str(n)) for n in range(8)]
+        time.sleep(0.3)
+        assert server.caption(photos["car"] + bytes(2_000_000)).status_code == 200
+        assert not all(request.done() for request in waiting[:40])
+        assert not wait(waiting, timeout=15).not_done
+        assert {request.result().status_code for request in waiting} == {503}
+    assert [hit["id"] for hit in server.search("c", "a dog")] == ["dog"]
+    assert "Traceback" not in server.log and server.log.count("connection timeout") <= 2

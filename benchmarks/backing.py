@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import psutil
 import psycopg
 import redis
 
@@ -82,6 +83,19 @@ class PostgresServer:
         """Stop with no checkpoint, so that the next start recovers as it would from a crash."""
         self.process.send_signal(signal.SIGQUIT)
         self.process.wait()
+
+    @contextmanager
+    def frozen(self) -> Iterator[None]:
+        """Stop every process with SIGSTOP. The kernel goes on accepting connections and packets."""
+        (main := psutil.Process(self.process.pid)).suspend()
+        stopped = [main, *main.children()]
+        try:
+            for process in stopped:
+                process.suspend()
+            yield
+        finally:
+            for process in stopped:
+                process.resume()
 
     def execute(self, statement: str) -> None:
         with psycopg.connect(f"{self._address}/postgres", autocommit=True) as connection:

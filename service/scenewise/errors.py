@@ -73,5 +73,11 @@ class Unavailable(ServiceError):
     status, code = 503, "unavailable"
 
 
+class DatabaseDamaged(ServiceError):
+    """Unlike `Unavailable`, this does not pass, so nobody should try again."""
+
+    code = "database_damaged"
+
+
 class DiskFull(ServiceError):
     status, code = 507, "disk_full"

@@ -136,3 +136,16 @@ def test_a_full_disk_is_named_keeps_the_replaced_photo_and_passes(store, databas
         connection.exec_driver_sql(free).close()
     store.put("c", MODEL, [larger])
     assert store.preview("c", "photo") == larger.preview
+
+
+def test_a_slow_statement_is_waited_for_and_a_frozen_one_is_not(tmp_path, postgres_server):
+    with closing(Database(tmp_path, postgres_server.new_database() + "?connect_timeout=2")) as database:
+        with database.reading() as connection:
+            assert connection.exec_driver_sql("SELECT 7 FROM pg_sleep(2.5)").scalar() == 7
+        with (
+            pytest.raises(Unavailable, match="cannot be reached"),
+            database.writing() as connection,
+            postgres_server.frozen(),
+        ):
+            connection.exec_driver_sql("SELECT 1")
+        assert Store(database).collections() == []

@@ -22,6 +22,7 @@ from scenewise.library.local import LocalLibrary
 from scenewise.logs import start_logging
 from scenewise.settings import ServerSettings
 from scenewise.storage.sql.database import Database
+from scenewise.storage.sql.erasing import erase_hidden
 from scenewise.storage.store import Store
 from scenewise.web.pages import add_pages
 
@@ -60,6 +61,7 @@ def serve(settings: ServerSettings, folder: Path | None, collection: str) -> Non
             logger.info("Listening at %s, with collections in %s. Loading the models.", url, place)
             for task in (load, store.index.load):
                 threading.Thread(target=task).start()
+            threading.Thread(target=erase_hidden, args=[database], daemon=True).start()
             watching = asyncio.create_task(watch())
             yield
             watching.cancel()

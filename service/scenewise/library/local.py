@@ -45,6 +45,7 @@ class LocalLibrary:
         self.inference = Inference(self._engine, cache, settings)
         # A collection takes one writer at a time. Writes that wait here hold no thread that a search needs.
         self._writers = ThreadPoolExecutor(4, "writer")
+        self._eraser = ThreadPoolExecutor(4, "eraser")  # Deleting a large collection takes minutes.
 
     async def pictures_at_once(self) -> int:
         return self.inference.max_in_flight
@@ -130,7 +131,7 @@ class LocalLibrary:
         return await asyncio.to_thread(self._store.collections)
 
     async def delete_collection(self, collection: str) -> Collection:
-        return await self._write(lambda: self._store.delete_collection(collection))
+        return await asyncio.wrap_future(self._eraser.submit(self._store.delete_collection, collection))
 
     async def _write(self, change: Callable[[], Result]) -> Result:
         return await asyncio.wrap_future(self._writers.submit(change))

@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 from collections import Counter
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import astuple
 from functools import partial
 
@@ -24,6 +25,8 @@ from scenewise_models.results import USUAL_CAPTION, Caption, CaptionOptions, Det
 _PICTURE_NICENESS = 5
 """A query is short and somebody waits for it, so it gets most of a core that it shares with a picture."""
 _SCENE_JSON = TypeAdapter(tuple[tuple[DetectedObject, ...], tuple[Relation, ...], tuple[Caption, ...]])
+_hashers = ThreadPoolExecutor(2, "hashing")
+"""The event loop's own threads may all be waiting for the database, which a caption does not need."""
 
 
 class Inference:
@@ -149,4 +152,4 @@ class Inference:
 async def hash_content(data: bytes) -> str:
     if len(data) < 1_000_000:  # Hashing this much takes less time than handing it to a thread.
         return hashlib.sha256(data).hexdigest()
-    return (await asyncio.to_thread(hashlib.sha256, data)).hexdigest()
+    return (await asyncio.wrap_future(_hashers.submit(hashlib.sha256, data))).hexdigest()

@@ -13,6 +13,7 @@ from scenewise.errors import Conflict, NotFound
 from scenewise.storage.search.in_memory import InMemorySearch
 from scenewise.storage.sql import collection_rows
 from scenewise.storage.sql.database import Database
+from scenewise.storage.sql.erasing import erase_hidden
 from scenewise.storage.sql.listing import read_page
 from scenewise.storage.sql.photo_rows import PhotoRows, open_photos
 from scenewise.storage.sql.snapshot import Snapshot
@@ -98,18 +99,27 @@ class Store:
         return None
 
     def delete(self, collection: str, photo_id: str, expected: frozenset[str] | None = None) -> Photo:
-        with open_photos(self._database, collection, writing=True) as rows:
-            rows.get(photo_id).check_version(expected)
-            return rows.delete(photo_id)
+        def delete() -> Photo:
+            with open_photos(self._database, collection, writing=True) as rows:
+                rows.get(photo_id).check_version(expected)
+                return rows.delete(photo_id)
+
+        return self._database.deleting(delete)
 
     def collections(self) -> list[Collection]:
         with self._database.reading() as connection:
             return collection_rows.list_with_counts(connection)
 
     def delete_collection(self, collection: str) -> Collection:
-        with self._database.writing() as connection:
-            deleted = collection_rows.delete(connection, collection)
+        """Unlike any other change, this takes many transactions. The first makes the collection vanish."""
+
+        def hide() -> Collection:
+            with self._database.writing() as connection:
+                return collection_rows.hide(connection, collection)
+
+        deleted = self._database.deleting(hide)
         self.index.after_delete(collection)
+        erase_hidden(self._database)
         return deleted
 
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 
 from scenewise.domain.queries import Hit, Query
-from scenewise.errors import NotFound, Unavailable
+from scenewise.errors import DatabaseDamaged, NotFound, Unavailable
 from scenewise.storage.search.ranking import Scored, best_of, rank
 from scenewise.storage.search.vector_index import VectorIndex
 from scenewise.storage.sql import collection_rows
@@ -30,7 +30,7 @@ class InMemorySearch:
 
     def load(self) -> None:
         """Build every collection's index now, which spares its first search the wait."""
-        with suppress(Unavailable):
+        with suppress(Unavailable, DatabaseDamaged):
             with self._database.reading() as connection:
                 collections = collection_rows.find_all(connection)
             for collection in collections:
@@ -106,7 +106,7 @@ class _CollectionIndex:
         if self._behind < min(_MAX_BEHIND, self._built_size):
             return
         self._behind = 0
-        with suppress(Unavailable):  # The rows are committed, so the next search will read them.
+        with suppress(Unavailable, DatabaseDamaged):  # The next search will read the rows.
             if (index := self.get()) is None:
                 return
             with self._snapshot() as snapshot:
@@ -136,7 +136,7 @@ class _CollectionIndex:
         """Rebuild an index that has doubled, which refits its levels and drops the deleted rows."""
         if self._building.acquire(blocking=False):
             try:
-                with suppress(Unavailable):
+                with suppress(Unavailable, DatabaseDamaged):
                     if self._has_doubled():
                         self._build()
             finally:

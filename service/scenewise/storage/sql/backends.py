@@ -9,10 +9,12 @@ import sqlalchemy as sa
 from pydantic_core import to_json
 
 from scenewise.errors import StartupError
+from scenewise.storage.sql.sqlite_files import SqliteFiles
 
 _create_engine = partial(
     sa.create_engine, json_serializer=lambda value: to_json(value).decode(), hide_parameters=True
 )
+_OLDEST_SQLITE = (3, 33)
 # These options make a lost server show within seconds. Options in the URL override them.
 _POSTGRESQL_OPTIONS = {
     "application_name": "scenewise",
@@ -32,6 +34,7 @@ class Backend:
     begin_reading: str
     begin_writing: str
     begin_migrating: str
+    files: SqliteFiles | None = None
 
 
 def choose_backend(data_dir: Path, url: str | None) -> Backend:
@@ -55,7 +58,22 @@ def is_disk_full(error: BaseException | None) -> bool:
     return in_sqlite or getattr(error, "sqlstate", None) == "53100"
 
 
+def is_damage(error: BaseException | None) -> bool:
+    code = getattr(error, "sqlite_errorcode", 0)
+    return (
+        code & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+        or code in (sqlite3.SQLITE_IOERR_READ, sqlite3.SQLITE_IOERR_CORRUPTFS)
+        or str(error).startswith("Could not decode to UTF-8")
+        or getattr(error, "sqlstate", None) in ("XX001", "XX002")
+    )
+
+
 def _sqlite(path: Path) -> Backend:
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        raise StartupError(
+            f"This Python has SQLite {sqlite3.sqlite_version}, and scenewise needs 3.33 or later. "
+            "Use a Python from uv or conda, which has its own, or give --database-url a PostgreSQL."
+        )
     engine = _create_engine(
         sa.URL.create("sqlite", database=str(path)),
         connect_args={"isolation_level": None, "timeout": 30},
@@ -64,28 +82,33 @@ def _sqlite(path: Path) -> Backend:
         pool_use_lifo=True,
     )
     sa.event.listen(engine, "connect", _configure_sqlite)
-    return Backend(engine, str(path), "BEGIN", "BEGIN IMMEDIATE", "BEGIN IMMEDIATE")
+    return Backend(engine, str(path), "BEGIN", "BEGIN IMMEDIATE", "BEGIN IMMEDIATE", SqliteFiles(path))
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
-    # A page of 8 KB holds five vectors with little waste. FULL makes a commit survive a power cut.
+    if not connection.execute("PRAGMA page_count").fetchone()[0]:
+        # A page of 8 KB holds five vectors with little waste. With auto_vacuum, deleting shrinks the file.
+        connection.executescript("PRAGMA page_size=8192; PRAGMA auto_vacuum=FULL;")
+    # FULL makes a commit survive a power cut. The log is kept to 2 MB, which the reserve can make room for.
     connection.executescript(
-        "PRAGMA page_size=8192; PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON;"
-        "PRAGMA journal_size_limit=64000000;"
+        "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON; PRAGMA secure_delete=ON;"
+        "PRAGMA wal_autocheckpoint=256; PRAGMA journal_size_limit=64000000;"
     )
 
 
 def _postgresql(url: sa.URL) -> Backend:
+    from scenewise.storage.sql.watchdog import Watchdog  # It imports the driver, which is slow.
+
     engine = _create_engine(
         url.set(drivername="postgresql+psycopg", query={**_POSTGRESQL_OPTIONS, **url.query}),
         # A prepared statement would keep the plan that suited a table while it was small.
         connect_args={"prepare_threshold": None},
         isolation_level="READ COMMITTED",
-        pool_pre_ping=True,
         pool_size=10,
         max_overflow=5,
         pool_timeout=10,
     )
+    Watchdog().watch(engine)
     return Backend(
         engine,
         url.set(query={}).render_as_string(hide_password=True),

@@ -17,7 +17,11 @@ _CREATE = sa.text(
     "ON CONFLICT (name) DO NOTHING"
 )
 _COUNT = sa.select(sa.func.count()).where(photos.c.collection_key == collections.c.key).scalar_subquery()
-_WITH_COUNTS = sa.select(collections.c.name, collections.c.search_id, _COUNT).order_by(collections.c.name)
+_HIDDEN_PREFIX = ".deleted "
+"""No user's name begins like this."""
+IS_HIDDEN = collections.c.name.startswith(_HIDDEN_PREFIX)
+_ALL = collections.select().where(~IS_HIDDEN).order_by(collections.c.name)
+_WITH_COUNTS = _ALL.with_only_columns(collections.c.name, collections.c.search_id, _COUNT)
 
 
 class CollectionRow(NamedTuple):
@@ -52,7 +56,7 @@ def lock_or_create(connection: sa.Connection, name: str, search_id: str) -> Coll
 
 
 def find_all(connection: sa.Connection) -> list[CollectionRow]:
-    return list(map(CollectionRow._make, connection.execute(collections.select().order_by("name"))))
+    return list(map(CollectionRow._make, connection.execute(_ALL)))
 
 
 def choose(connection: sa.Connection, names: Sequence[str]) -> list[CollectionRow]:
@@ -67,8 +71,10 @@ def list_with_counts(connection: sa.Connection) -> list[Collection]:
     return [Collection(*row) for row in connection.execute(_WITH_COUNTS)]
 
 
-def delete(connection: sa.Connection, name: str) -> Collection:
-    is_named = collections.c.key == find(connection, name, lock=True).key
+def hide(connection: sa.Connection, name: str) -> Collection:
+    """The name is free again at once. `erasing` then deletes the rows."""
+    key = find(connection, name, lock=True).key
+    is_named = collections.c.key == key
     deleted = Collection(*connection.execute(_WITH_COUNTS.where(is_named)).one())
-    connection.execute(collections.delete().where(is_named))
+    connection.execute(collections.update().where(is_named).values(name=f"{_HIDDEN_PREFIX}{key}"))
     return deleted

@@ -19,6 +19,14 @@ def unpack_vector(stored: bytes) -> NDArray[np.float32]:
     return np.frombuffer(stored, STORED_AS).astype(np.float32)
 
 
+def unpack_unit_vector(stored: bytes) -> NDArray[np.float32]:
+    """Raise a ValueError unless the index could hold the vector."""
+    vector = unpack_vector(stored)
+    if len(vector) % 4 or not 0.99 < np.linalg.norm(vector) < 1.01:
+        raise ValueError("its vector is not a unit vector of float16")
+    return vector
+
+
 def vector_literal(vector: NDArray[np.floating]) -> str:
     return to_json(vector.tolist()).decode()
 

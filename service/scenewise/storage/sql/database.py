@@ -1,8 +1,12 @@
 """A Database locks the data folder, migrates the schema and runs transactions."""
 
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+import logging
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import TypeVar
 
 import alembic.command
 import alembic.config
@@ -10,9 +14,14 @@ import alembic.util
 import filelock
 import sqlalchemy as sa
 
-from scenewise.errors import DiskFull, ServiceError, StartupError, Unavailable
+from scenewise.errors import DatabaseDamaged, DiskFull, ServiceError, StartupError, Unavailable
 from scenewise.settings import DatabaseSettings
-from scenewise.storage.sql.backends import choose_backend, is_disk_full
+from scenewise.storage.sql.backends import choose_backend, is_damage, is_disk_full
+from scenewise.storage.sql.schema import tables
+
+logger = logging.getLogger(__name__)
+Result = TypeVar("Result")
+_SECONDS_BETWEEN_LOGS = 10
 
 
 class Database:
@@ -20,6 +29,7 @@ class Database:
         """With SQLite, one `exclusive` process at a time may use the folder. PostgreSQL needs no folder."""
         self._backend = choose_backend(data_dir, url)
         self.name = self._backend.name
+        self._quiet_until = math.inf  # A failure to open is reported once, by the command.
         with ExitStack() as resources:
             try:
                 if self._backend.engine.dialect.name == "sqlite":
@@ -40,7 +50,11 @@ class Database:
             except (OSError, ServiceError) as error:
                 cause = getattr(error.__cause__, "orig", error)
                 raise StartupError(f"Cannot open {self.name}: {cause}") from error
-            self._resources = resources.pop_all()
+            if files := self._backend.files:
+                resources.callback(files.close)
+                if exclusive:
+                    files.take_charge()
+            self._resources, self._quiet_until = resources.pop_all(), 0
 
     @staticmethod
     def of(settings: DatabaseSettings, *, exclusive: bool = False) -> "Database":
@@ -50,29 +64,51 @@ class Database:
         """Begin a transaction in which every statement sees the same snapshot."""
         return self._transaction(self._backend.begin_reading)
 
-    def writing(self) -> AbstractContextManager[sa.Connection]:
+    @contextmanager
+    def writing(self) -> Iterator[sa.Connection]:
         """Begin a transaction whose changes are on disk when the block ends."""
-        return self._transaction(self._backend.begin_writing)
+        with self._transaction(self._backend.begin_writing) as connection:
+            yield connection
+        if self._backend.files:
+            self._backend.files.after_write()
+
+    def deleting(self, change: Callable[[], Result]) -> Result:
+        """Run a change that deletes data. Even that needs some disk, so on a full one it gets the reserve."""
+        if self._backend.files:
+            with suppress(DiskFull):
+                return change()
+            self._backend.files.make_room()
+        return change()
+
+    def return_space(self) -> None:
+        """Hand the space of deleted rows back to the file system, as far as that blocks nobody for long."""
+        if self._backend.files:
+            return self._backend.files.shrink()
+        with self._explained(), self._backend.engine.connect() as connection:
+            connection.execution_options(isolation_level="AUTOCOMMIT")
+            connection.exec_driver_sql(f"VACUUM (SKIP_LOCKED) {', '.join(tables.tables)}")
 
     def close(self) -> None:
         self._resources.close()
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[sa.Connection]:
+        with self._explained(), self._backend.engine.begin() as connection:
+            connection.exec_driver_sql(begin)
+            yield connection
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
         try:
-            with self._backend.engine.begin() as connection:
-                connection.exec_driver_sql(begin)
-                yield connection
+            yield
         except sa.exc.TimeoutError as error:
             raise Unavailable("Every connection to the database is busy. Try again in a moment.") from error
         except sa.exc.DBAPIError as error:
-            if is_disk_full(error.orig):
-                raise DiskFull("The disk that holds the database is full. Free some space.") from error
-            if error.connection_invalidated or str(error.orig).startswith("connection"):
-                # The driver's message names the host and the user, which are not for a client to see.
-                raise Unavailable("The database cannot be reached. Try again in a moment.") from error
-            cause = str(error.orig).partition("\n")[0]
-            raise Unavailable(f"The database failed: {cause}.") from error
+            cause = str(error.orig).partition("\n")[0][:200]
+            if time.monotonic() > self._quiet_until:
+                self._quiet_until = time.monotonic() + _SECONDS_BETWEEN_LOGS
+                logger.error("%s failed: %s", self.name, cause)
+            raise _for_a_client(error, cause) from error
 
     def _migrate(self) -> None:
         config = alembic.config.Config()
@@ -80,3 +116,17 @@ class Database:
         with self._transaction(self._backend.begin_migrating) as connection:
             config.attributes["connection"] = connection
             alembic.command.upgrade(config, "head")
+
+
+def _for_a_client(error: sa.exc.DBAPIError, cause: str) -> ServiceError:
+    if is_disk_full(error.orig):
+        return DiskFull("The disk that holds the database is full. Free some space.")
+    if is_damage(error.orig):
+        return DatabaseDamaged(
+            "The database is damaged. `scenewise export` saves all that can still be read, "
+            "and `scenewise import` puts it into a new database."
+        )
+    if error.connection_invalidated or cause.startswith("connection"):
+        # The driver's message names the host and the user, which are not for a client to see.
+        return Unavailable("The database cannot be reached. Try again in a moment.")
+    return Unavailable(f"The database failed: {cause}.")
