@@ -11,7 +11,7 @@ DECODING_MB = 1000
 """The default for the memory that all pictures together may take while they are decoded."""
 
 
-class EngineOptions(BaseModel, frozen=True):
+class EngineOptions(BaseModel, frozen=True, defer_build=True):
     weights: UserPath | None = Field(
         default=None, description="folder of trained weights (default: the shipped ones)"
     )

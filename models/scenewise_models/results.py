@@ -1,10 +1,11 @@
 """What analysing a picture gives, and how its captions are asked for."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-import numpy as np
-from numpy.typing import NDArray
+if TYPE_CHECKING:  # A command that only talks to a server starts sooner without NumPy.
+    import numpy as np
+    from numpy.typing import NDArray
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ USUAL_CAPTION = CaptionOptions()
 
 @dataclass(frozen=True)
 class Scene:
-    vector: NDArray[np.float32]
+    vector: "NDArray[np.float32]"
     """The unit search vector."""
     objects: tuple[DetectedObject, ...]
     relations: tuple[Relation, ...]

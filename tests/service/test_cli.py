@@ -141,6 +141,11 @@ def test_a_miswritten_key_is_refused_without_being_shown(keys, usage_error):
     assert "KEY:read" in message and "secret" not in message
 
 
+def test_a_command_that_talks_to_a_server_imports_neither_numpy_nor_the_database():
+    imports = "import sys, scenewise.cli.commands, scenewise.cli.connection, scenewise.library.remote"
+    assert python("-c", f"{imports}; print({{'numpy', 'sqlalchemy'}} & set(sys.modules))").stdout == "set()\n"
+
+
 def test_training_without_its_extra_names_the_remedy_in_one_line():
     result = python(
         "-c",

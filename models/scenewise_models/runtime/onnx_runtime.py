@@ -84,4 +84,5 @@ def _import_onnxruntime() -> ModuleType:
         raise SetupError(
             f'ONNX Runtime is not usable ({error}). Run `pip install ".[cpu]"`, or ".[gpu]" for CUDA.'
         ) from error
+    onnxruntime.disable_telemetry_events()  # Older Windows builds do not read ORT_DISABLE_TELEMETRY.
     return onnxruntime

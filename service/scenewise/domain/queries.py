@@ -1,14 +1,17 @@
 """What a search asks for, and what it finds."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Any, Literal
 
 from scenewise.domain.filters import Filter
 
-Floats = NDArray[np.float32]
+if TYPE_CHECKING:  # A command that only talks to a server starts sooner without NumPy.
+    import numpy as np
+    from numpy.typing import NDArray
+
+    Floats = NDArray[np.float32]
+else:
+    Floats = Any
 Order = Literal["newest", "id", "confidence"]
 
 

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import ssl
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
@@ -24,8 +25,10 @@ _adapter: Any = cache(TypeAdapter)
 class RemoteLibrary:
     def __init__(self, url: str, api_key: str | None) -> None:
         headers = {"Authorization": f"Bearer {api_key}"} if api_key else {}
+        # Loading the certificates is slow, so plain HTTP gets a context that trusts nobody.
+        verify = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if url.startswith("http://") else True
         try:
-            self._http = httpx.AsyncClient(base_url=url, headers=headers, timeout=300)
+            self._http = httpx.AsyncClient(base_url=url, headers=headers, timeout=300, verify=verify)
         except httpx.InvalidURL as error:
             raise errors.StartupError(f"{error}. Give --url as http://HOST:PORT.") from error
 
