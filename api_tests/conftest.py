@@ -84,8 +84,8 @@ def start_server(tmp_path_factory):
     """Starts servers with data folders of their own, which last as long as the test file."""
     servers = []
 
-    def start(**variables):
-        servers.append(Server(tmp_path_factory.mktemp("server"), **variables))
+    def start(*arguments, **variables):
+        servers.append(Server(tmp_path_factory.mktemp("server"), *arguments, **variables))
         return servers[-1]
 
     yield start

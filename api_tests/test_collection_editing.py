@@ -69,7 +69,7 @@ def test_a_photo_is_edited_and_renamed_without_sending_it(server, photos):
     server.http.patch(f"{path}/a", json={"caption": "Rex", "id": "b/c"}).raise_for_status()
     edited = server.http.patch(f"{path}/b/c", json={"metadata": {"n": 1}}).json()
     assert (edited["caption"], edited["caption_edited"], edited["metadata"]) == ("Rex", True, {"n": 1})
-    assert server.add("edits", photos["car"], id="b/c").json()["caption"] == "Rex"
+    assert not server.add("edits", photos["car"], id="b/c").json()["caption_edited"]
     assert server.add("edits", photos["dog"], id="b/c").json()["caption"] == "Rex"
     restored = server.http.patch(f"{path}/b/c", json={"caption": None}).json()
     assert (restored["caption"], restored["caption_edited"]) == (original, False)

@@ -62,9 +62,12 @@ def test_a_folder_is_indexed_and_searched_with_no_server(folder, tmp_path):
     data = ("--data-dir", tmp_path / "data")
 
     indexed = scenewise("index", folder, *data)
-    assert (indexed.returncode, indexed.stdout) == (0, "3 added, 2 unreadable\n"), indexed.stderr
-    assert "page.jpg: The file is an HTML page" in indexed.stderr and "not UTF-8" in indexed.stderr
+    assert (indexed.returncode, indexed.stdout) == (0, "4 added, 1 unreadable\n"), indexed.stderr
+    assert "page.jpg: The file is an HTML page" in indexed.stderr
     assert scenewise("search", "a", "dog", "--limit", 1, *data).stdout == f"{folder / DOG}\n"
+    assert (
+        os.fsdecode(b"/caf\xe9.jpg\n") in scenewise("search", "cat", *data, errors="surrogateescape").stdout
+    )
 
 
 def test_a_data_folder_in_a_flag_wins_over_a_server_in_a_variable(folder, remote, server, tmp_path):
@@ -97,9 +100,34 @@ def test_a_second_run_follows_moves_and_keeps_what_people_wrote(folder, remote, 
     assert server.http.get(remote.photo(folder / CAR)).status_code == 200
 
     save(photos["sunflower"], folder / DOG)
-    assert remote("index", folder, "--prune").stdout == "1 updated, 1 unchanged, 1 removed\n"
+    assert (
+        remote("index", folder, "--prune").stdout
+        == f"Removed {folder / CAR}\n1 updated, 1 unchanged, 1 removed\n"
+    )
     assert server.http.get(remote.photo(folder / CAR)).status_code == 404
     assert remote("search", "sunflower", "--limit", 1, "-0").stdout == f"{folder / DOG}\0"
+
+
+def test_a_dry_run_changes_nothing_and_pruned_words_can_be_listed_restored_and_erased(folder, remote, server):
+    remote("index", folder)
+    for name, text in ((CAR, "Herbie"), (CAT, "Miso\n\x1b[2J")):
+        server.http.patch(remote.photo(folder / name), json={"caption": text}).raise_for_status()
+        (folder / name).unlink()
+    (folder / "film.mp4").touch()
+    listing = "".join(f"Would remove {folder / name}\n" for name in (CAR, CAT))
+    dry = remote("index", folder, "--prune", "--dry-run")
+    assert dry.stdout == listing + "2 to remove, 1 unchanged, 1 video skipped\n"
+    assert server.http.get(remote.photo(folder / CAR)).json()["missing"] is False
+
+    assert "set aside: 2" in remote("index", folder, "--prune").stderr
+    cat, car = (line.split("\t") for line in remote("aside").stdout.splitlines())
+    assert (cat[3], car[2:]) == ('"Miso\\n\\u001b[2J"', [str(folder / CAR)[1:], '"Herbie"'])
+    aside = f"/v1/collections/{remote.collection}/set-aside"
+    assert server.http.get(f"{aside}/previews/{car[0]}").headers["content-type"] == "image/jpeg"
+    remote("aside", "--restore", car[0], "--to", folder / DOG)
+    assert server.http.get(remote.photo(folder / DOG)).json()["caption"] == "Herbie"
+    remote("aside", "--erase", cat[0])
+    assert server.http.get(aside).json() == {"set_aside": [], "next_cursor": None, "count": 0}
 
 
 def test_a_named_pipe_is_listed_as_unreadable_and_not_waited_for(folder, remote):
@@ -191,7 +219,7 @@ def test_serving_a_folder_picks_up_new_files_and_opens_only_its_own_originals(fo
 
     def wait_for(count):
         deadline = time.monotonic() + 120
-        while server.status()["folder"] != {"collection": "photos", "indexed": count, "total": count}:
+        while not server.status()["folder"].items() >= {"indexed": count, "total": count}.items():
             assert time.monotonic() < deadline, server.log
             time.sleep(0.1)
 

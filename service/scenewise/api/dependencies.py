@@ -9,7 +9,7 @@ from fastapi import Depends, Header, Path, Request, params
 from scenewise.api.uploads import Upload, read_upload
 from scenewise.domain.checks import check_id, check_name
 from scenewise.errors import Unavailable
-from scenewise.library.folder.indexer import FolderIndexer
+from scenewise.library.folder.watcher import FolderWatcher
 from scenewise.library.local import LocalLibrary
 from scenewise.pipeline.batching import Priority
 from scenewise.settings import ApiKey
@@ -18,7 +18,7 @@ from scenewise.settings import ApiKey
 @dataclass(frozen=True)
 class Services:
     library: LocalLibrary
-    folder: FolderIndexer | None
+    folder: FolderWatcher | None
 
 
 async def _services(request: Request) -> Services:

@@ -6,14 +6,14 @@ import json
 import sys
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 from scenewise.cli.drawing import save_drawing
-from scenewise.cli.sidecar import write_sidecar
+from scenewise.cli.sidecar import reviewed_caption, write_sidecar
 from scenewise.domain.photos import Description
-from scenewise.errors import InvalidRequest
+from scenewise.errors import Forbidden, InvalidRequest
 from scenewise.library.folder.files import read_file
 from scenewise.library.interface import Library, retrying
 from scenewise.spreadsheet import csv_header, csv_row
@@ -31,6 +31,7 @@ class CaptionJob:
     draw: bool
     out: Path
     xmp: bool
+    collection: str
     max_mb: int
 
     async def run(self, library: Library) -> None:
@@ -59,7 +60,20 @@ class CaptionJob:
         if self.draw:
             saved = await asyncio.to_thread(save_drawing, data, described, self.out / path.name)
             print(f"Wrote {saved}", file=sys.stderr)
-        if self.xmp and not write_sidecar(path, data, described):
+        return await self._with_sidecar(library, path, data, described) if self.xmp else described
+
+    async def _with_sidecar(
+        self, library: Library, path: Path, data: bytes, described: Description
+    ) -> Description:
+        try:
+            reviewed = await reviewed_caption(library, self.collection, path, data)
+        except Forbidden as error:
+            print(f"{path}: any reviewed caption is left out. {error}", file=sys.stderr)
+            reviewed = None
+        described = described if reviewed is None else replace(described, caption=reviewed)
+        if not await asyncio.to_thread(
+            write_sidecar, path, data, described, is_reviewed=reviewed is not None
+        ):
             print(f"{path} has a sidecar already, which is left as it is.", file=sys.stderr)
         return described
 

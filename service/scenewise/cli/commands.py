@@ -22,19 +22,34 @@ def _folder(text: str) -> Path:
 _collection = option(
     "--collection", default="photos", type=checks.check_name, metavar="NAME", help="default: photos"
 )
+_exclude = option(
+    "--exclude",
+    multiple=True,
+    type=click.Path(readable=False),
+    envvar="SCENEWISE_EXCLUDE",
+    metavar="GLOB",
+    help="leave out what matches, as in .gitignore; may be repeated",
+)
+_dry_run = option("--dry-run", is_flag=True, help="say what would happen, and change nothing")
 _NEUTRAL = 'neutral says "person" or "child"'
+_NUMBER = click.IntRange(1, 2**63 - 1)
+_without_models = with_settings(ClientSettings, only=["url", *DatabaseSettings.model_fields])
 _WORD_COUNT = click.IntRange(checks.MIN_CAPTION_WORDS, checks.MAX_CAPTION_WORDS)
 
 
 @command()
 @argument("folder", type=_folder, required=False)
+@_exclude
 @_collection
 @with_settings(ServerSettings)
-def serve_command(settings: ServerSettings, folder: Path | None, collection: str) -> None:
+def serve_command(
+    settings: ServerSettings, folder: Path | None, exclude: tuple[str, ...], collection: str
+) -> None:
     """A given FOLDER is indexed, and then watched for changes."""
     from scenewise.cli.server import serve
+    from scenewise.library.folder.tree import Tree
 
-    serve(settings, folder, collection)
+    serve(settings, Tree(str(folder), exclude) if folder else None, collection)
 
 
 @command()
@@ -47,13 +62,56 @@ def prepare_command(settings: EngineSettings) -> None:
 
 @command()
 @argument("folder", type=_folder)
-@option("--prune", is_flag=True, help="remove photos whose files have vanished")
+@option("--prune", is_flag=True, help="remove photos whose files have vanished, and list them")
+@_dry_run
+@_exclude
 @_collection
 @with_settings(ClientSettings)
-def index_command(settings: ClientSettings, **flags: Any) -> None:
+def index_command(settings: ClientSettings, folder: Path, exclude: tuple[str, ...], **flags: Any) -> None:
+    from scenewise.cli import connection, folders
+    from scenewise.library.folder.tree import Tree
+
+    tree = Tree(str(folder), exclude)
+    connection.run(settings, lambda library: folders.index(library, tree, settings.max_body_mb, **flags))
+
+
+@command()
+@argument("folder", type=Path)
+@_dry_run
+@_collection
+@_without_models
+def forget_command(settings: ClientSettings, **flags: Any) -> None:
+    """The folder need not exist any more. No file is touched, and what people wrote is set aside."""
     from scenewise.cli import connection, folders
 
-    connection.run(settings, lambda library: folders.index(library, max_mb=settings.max_body_mb, **flags))
+    connection.run_without_models(settings, lambda records: folders.forget(records, **flags))
+
+
+@command()
+@argument("paths", type=Path, nargs=-1)
+@_collection
+@_without_models
+def admit_command(settings: ClientSettings, **flags: Any) -> None:
+    """Each of the PATHS is a file or a folder. With none, the files that are kept out are listed."""
+    from scenewise.cli import connection, folders
+
+    connection.run_without_models(settings, lambda records: folders.admit(records, **flags))
+
+
+@command()
+@option("--restore", type=_NUMBER, metavar="NUMBER", help="put these words back on their photo")
+@option("--to", metavar="PHOTO", help="the file or id of another photo, for --restore")
+@option("--erase", type=_NUMBER, metavar="NUMBER", multiple=True, help="erase these words; may be repeated")
+@option("--erase-all", is_flag=True, help="erase all that is set aside in the collection")
+@option("--json", "as_json", is_flag=True, help="print each entry as a line of JSON")
+@_collection
+@_without_models
+def aside_command(settings: ClientSettings, **flags: Any) -> None:
+    """They were written for pictures that have been replaced or removed."""
+    from scenewise.cli import connection, set_aside
+
+    job = set_aside.SetAsideJob(**flags)
+    connection.run_without_models(settings, job.run)
 
 
 @command()
@@ -83,12 +141,15 @@ def search_command(settings: ClientSettings, query: tuple[str, ...], **flags: An
 @option("--people", type=click.Choice(["described", "neutral"]), default="described", help=_NEUTRAL)
 @option("--draw", is_flag=True, help="save each picture with its boxes and relations, as NAME.scene.png")
 @option("--out", type=Path, default=".", help="the folder for --draw (default: the current one)")
-@option("--xmp", is_flag=True, help="write FILE.xmp beside each file that has no sidecar")
-@with_settings(ClientSettings, without=DatabaseSettings.model_fields)
+@option("--xmp", is_flag=True, help="write FILE.xmp, with any caption reviewed in the collection")
+@_collection
+@with_settings(ClientSettings)
 def caption_command(settings: ClientSettings, **flags: Any) -> None:
     from scenewise.cli import captioning, connection
 
     job = captioning.CaptionJob(max_mb=settings.max_body_mb, **flags)
+    if job.xmp and (settings.database_url or settings.data_dir.exists()):
+        return connection.run(settings, job.run)
     with tempfile.TemporaryDirectory() as empty:  # Nothing is stored, so the user's database is not opened.
         connection.run(settings.model_copy(update={"data_dir": Path(empty), "database_url": None}), job.run)
 

@@ -1,32 +1,49 @@
-"""A command gets its library here: the server that --url names, or models and collections in this process."""
+"""A command gets its library here: the server that --url names, or models and collections in this process.
+
+Each kind of library is imported only if it is used, because the local one takes a second to import.
+"""
 
 import asyncio
 import io
 import signal
 import sys
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import aclosing, asynccontextmanager, closing
+from collections.abc import Awaitable, Callable
+from contextlib import aclosing, closing
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from scenewise.cli.flags import flag_of
-from scenewise.library.interface import Library
+from scenewise.library.interface import Library, Records
 from scenewise.settings import ClientSettings, DatabaseSettings
+
+if TYPE_CHECKING:
+    from scenewise.storage.store import Store
 
 
 def run(settings: ClientSettings, work: Callable[[Library], Awaitable[None]]) -> None:
-    async def run_connected() -> None:
-        async with _connect(settings) as library:
-            await work(library)
+    def open_local(store: "Store") -> Library:
+        from scenewise.library.local import LocalLibrary
 
+        return LocalLibrary(settings, store)
+
+    asyncio.run(_run_connected(settings, open_local, work))
+
+
+def run_without_models(settings: ClientSettings, work: Callable[[Records], Awaitable[None]]) -> None:
+    def open_local(store: "Store") -> Records:
+        from scenewise.library.records import LocalRecords
+
+        return LocalRecords(store)
+
+    asyncio.run(_run_connected(settings, open_local, work))
+
+
+async def _run_connected(
+    settings: ClientSettings, open_local: Callable[["Store"], Records], work: Callable[[Any], Awaitable[None]]
+) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # This lets any file's name be printed, in any locale.
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
-    asyncio.run(run_connected())
-
-
-@asynccontextmanager
-async def _connect(settings: ClientSettings) -> AsyncIterator[Library]:
-    """Each kind of library is imported only if it is used, because the local one takes a second to import."""
     flags = {name for name, value in click.get_current_context().params.items() if value is not None}
     # A flag wins over a variable, so a database that a flag names is used even if SCENEWISE_URL is set.
     if settings.url and ("url" in flags or flags.isdisjoint(DatabaseSettings.model_fields)):
@@ -35,16 +52,14 @@ async def _connect(settings: ClientSettings) -> AsyncIterator[Library]:
         for name in sorted(flags.intersection(ClientSettings.model_fields) - {"url", "max_body_mb"}):
             print(f"scenewise: {flag_of(name)} is ignored, because a server does the work.", file=sys.stderr)
         async with aclosing(RemoteLibrary(settings.url, settings.api_key)) as remote:
-            yield remote
-        return
+            return await work(remote)
 
     # Loading blocks the event loop, so asyncio could not act on a Ctrl-C, and a download would go on.
     handler = signal.signal(signal.SIGINT, signal.SIG_DFL)
-    from scenewise.library.local import LocalLibrary
     from scenewise.storage.sql.database import Database
     from scenewise.storage.store import Store
 
     with closing(Database.of(settings)) as database:
-        local = LocalLibrary(settings, Store(database))
+        local = open_local(Store(database))
         signal.signal(signal.SIGINT, handler)
-        yield local
+        await work(local)

@@ -18,12 +18,10 @@ def flag_of(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def with_settings(
-    kind: type[Settings], only: Collection[str] | None = None, without: Collection[str] = ()
-) -> Callable[[Command], Command]:
+def with_settings(kind: type[Settings], only: Collection[str] | None = None) -> Callable[[Command], Command]:
     """Give a command a flag for each setting, and pass it the checked settings as its first argument."""
     own_first = [name for base in kind.__mro__ for name in get_annotations(base) if name in kind.model_fields]
-    names = [name for name in only or own_first if name not in without]
+    names = list(only or own_first)
 
     def decorate(command: Command) -> Command:
         @wraps(command)

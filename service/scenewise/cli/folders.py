@@ -1,39 +1,125 @@
-"""The work and the output of `scenewise index` and `scenewise search`."""
+"""The work and the output of `scenewise index`, `forget`, `admit` and `search`."""
 
 import json
+import os
 import sys
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from tqdm import tqdm
 
+from scenewise.domain.files import FileChanges, StoredFile, file_id, is_below, unescape_path
 from scenewise.domain.queries import SearchOptions, Term
 from scenewise.errors import InvalidRequest, NotFound
-from scenewise.library.folder.indexer import FolderIndexer
-from scenewise.library.interface import Library, retrying
+from scenewise.library.folder.planning import Plan
+from scenewise.library.folder.sync import FolderSync
+from scenewise.library.folder.tree import Absence, Tree
+from scenewise.library.interface import Library, Records, all_files, retrying
+
+_SKIPPED = {
+    "video": "video",
+    "raw": "raw file",
+    "jpeg_xl": "JPEG XL file",
+    "other_format": "other graphic",
+    "linked_folder": "linked folder",
+}
 
 
-async def index(library: Library, folder: Path, collection: str, prune: bool, max_mb: int) -> None:
-    indexer = FolderIndexer(library, folder, collection, max_mb)
-    await indexer.load_stored()
-    files = await indexer.changes()
-    if not indexer.files:  # The drive may not be mounted, and pruning would then empty the collection.
-        raise InvalidRequest(f"There are no pictures under {folder}.")
-    interval = 0.2 if sys.stderr.isatty() else 10
-    with tqdm(total=len(files), unit="photo", disable=not files, mininterval=interval) as bar:
-        await indexer.index(files, bar.update)
-    vanished = indexer.vanished()
-    for key in vanished if prune else []:
-        await indexer.remove(key)
-
-    counts = {
-        **{outcome: indexer.counts[outcome] for outcome in ("added", "updated", "moved")},
-        "unchanged": len(indexer.files) - len(files),
-        "removed" if prune else "vanished (--prune removes them)": len(vanished),
-        "unreadable": len(indexer.unreadable),
-    }
-    for path, reason in sorted(indexer.unreadable.items()):
+async def index(
+    library: Library, tree: Tree, max_mb: int, collection: str, prune: bool, dry_run: bool
+) -> None:
+    sync = FolderSync(library, tree, collection, max_mb)
+    tree.refresh([tree.root])
+    await sync.load()
+    plan = await sync.plan()
+    skipped = [
+        f"{count} {_SKIPPED[kind]}{'s' * (count > 1)} skipped"
+        for kind, count in sorted(tree.skipped().items())
+    ]
+    # The drive may not be mounted, and pruning would then empty the collection.
+    if not (tree.files or Absence.LEFT_OUT in plan.absent.values()):
+        raise InvalidRequest(
+            " ".join([f"There are no pictures under {tree.root}.", *(f"{one}." for one in skipped)])
+        )
+    removing = {Absence.LEFT_OUT, *([Absence.DELETED, Absence.AWAY] if prune else [])}
+    counts = await (_preview if dry_run else _apply)(sync, plan, removing)
+    for path, reason in sorted(sync.unreadable().items()):
         print(f"{path}: {reason}", file=sys.stderr)
-    print(", ".join(f"{count} {outcome}" for outcome, count in counts.items() if count))
+    print(", ".join([*(f"{count} {outcome}" for outcome, count in counts.items() if count), *skipped]))
+    await _mention_set_aside(library, collection)
+
+
+async def _preview(sync: FolderSync, plan: Plan, removing: set[Absence]) -> dict[str, int]:
+    doomed = plan.doomed(removing)
+    _print_paths("Would remove ", (sync.stored[key] for key in doomed))
+    counts = {"to read": len(plan.unread), "to move": plan.moved(), "to remove": len(doomed)}
+    return counts | {"unchanged": len(sync.tree.files) - len(plan.unread) - plan.moved()}
+
+
+async def _apply(sync: FolderSync, plan: Plan, removing: set[Absence]) -> dict[str, int]:
+    absent, interval = [sync.stored[key] for key in plan.absent], 0.2 if sys.stderr.isatty() else 10
+    with tqdm(total=len(plan.unread), unit="photo", disable=not plan.unread, mininterval=interval) as bar:
+        await sync.apply(plan, removing, bar.update)
+    _print_paths("Removed ", (old for old in absent if old.id in sync.removed))
+    left = Counter(
+        key in plan.elsewhere or why is Absence.UNREACHABLE
+        for key, why in plan.absent.items()
+        if key in sync.stored
+    )
+    changed = {outcome: sync.outcomes[outcome] for outcome in ("added", "updated", "moved")}
+    return changed | {
+        "unchanged": sync.tally.indexed - sum(changed.values()),
+        "removed": len(sync.removed),
+        "vanished (--prune removes them)": left[False],
+        "missing (`scenewise forget` removes them)": left[True],
+        "kept out (`scenewise admit` lists them)": sync.tally.excluded,
+        "unreadable": sync.tally.unreadable,
+    }
+
+
+async def forget(records: Records, folder: Path, collection: str, dry_run: bool) -> None:
+    if not (found := _under(folder, await all_files(records.files, collection))):
+        raise NotFound(f"The collection '{collection}' has no photo under {folder}.")
+    for changes in [] if dry_run else FileChanges(removed=[old.id for old in found]).parts():
+        await retrying(records.change_files, collection, changes)
+    _print_paths("Would remove " if dry_run else "Removed ", found)
+    print(len(found), "to remove" if dry_run else "removed")
+    await _mention_set_aside(records, collection)
+
+
+async def admit(records: Records, paths: Sequence[Path], collection: str) -> None:
+    excluded = await all_files(records.exclusions, collection)
+    if not paths:
+        return _print_paths("", excluded)
+    chosen = {path: _under(path, excluded) for path in paths}
+    for path in (path for path, found in chosen.items() if not found):
+        raise NotFound(f"No file at {path} is kept out. `scenewise admit` lists those that are.")
+    for old in dict.fromkeys(old for found in chosen.values() for old in found):
+        await retrying(records.admit, collection, old.id)
+        _print_paths("The next scan adds ", [old])
+
+
+def _under(path: Path, stored: list[StoredFile]) -> list[StoredFile]:
+    """A root that has been moved may have left a link behind, so the path as it was typed is tried first."""
+    for key in (file_id(os.path.abspath(path)), file_id(os.path.realpath(path))):
+        if found := [old for old in stored if old.id == key or is_below(old.id, key)]:
+            return found
+    return []
+
+
+def _print_paths(lead: str, stored: Iterable[StoredFile]) -> None:
+    for old in stored:
+        print(lead + unescape_path(old.file.path))
+
+
+async def _mention_set_aside(records: Records, collection: str) -> None:
+    with suppress(NotFound):
+        if count := (await retrying(records.set_aside, collection, 1, None)).count:
+            print(
+                f"Photos whose words are set aside: {count}. `scenewise aside` lists them.", file=sys.stderr
+            )
 
 
 async def search(
@@ -45,7 +131,11 @@ async def search(
         raise NotFound(f"There is no collection '{collection}'. Run: scenewise index FOLDER") from error
     for hit in hits:
         path = hit.metadata.get("path", hit.id)
-        line = json.dumps(vars(hit) | {"path": path}, ensure_ascii=False) if as_json else path
+        line = (
+            json.dumps(vars(hit) | {"path": path}, ensure_ascii=False)
+            if as_json
+            else unescape_path(str(path))
+        )
         print(line, end="\0" if null else "\n")
     if not hits:
         print("Nothing matches. --min-score -1 shows the nearest photos.", file=sys.stderr)

@@ -35,8 +35,10 @@ def import_collections(settings: DatabaseSettings, file: Path, replace: bool) ->
         store, added = Store(database), 0
         total = check_archive(file, store)
         with tqdm(total=total, unit="photo", disable=None, leave=False) as progress:
-            for header, photos in read_archive(file):
+            for header, photos, records in read_archive(file):
                 added += len(store.put(header.name, header.search_id, photos, overwrite=replace))
+                if records:
+                    store.records.put_back(header.name, records)
                 progress.update(len(photos))
     print(f"Photos imported: {added:,}. Already there: {total - added:,}.", file=sys.stderr)
 

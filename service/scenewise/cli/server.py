@@ -9,7 +9,6 @@ import threading
 from collections.abc import AsyncIterator
 from concurrent.futures import Future
 from contextlib import asynccontextmanager, closing
-from pathlib import Path
 
 from fastapi import FastAPI
 
@@ -17,7 +16,8 @@ from scenewise.api.app import create_app
 from scenewise.api.connections import HttpServer
 from scenewise.api.dependencies import Services
 from scenewise.errors import StartupError
-from scenewise.library.folder.indexer import FolderIndexer
+from scenewise.library.folder.tree import Tree
+from scenewise.library.folder.watcher import FolderWatcher
 from scenewise.library.local import LocalLibrary
 from scenewise.logs import start_logging
 from scenewise.settings import ServerSettings
@@ -29,7 +29,7 @@ from scenewise.web.pages import add_pages
 logger = logging.getLogger(__name__)
 
 
-def serve(settings: ServerSettings, folder: Path | None, collection: str) -> None:
+def serve(settings: ServerSettings, folder: Tree | None, collection: str) -> None:
     """Serve until a signal comes, indexing any `folder`. If the models do not load, raise their error."""
     start_logging(settings.log_format)
     with _listen(settings) as listener, closing(Database.of(settings, exclusive=True)) as database:
@@ -42,8 +42,8 @@ def serve(settings: ServerSettings, folder: Path | None, collection: str) -> Non
                 library = LocalLibrary(settings, store)
                 engine = library.inference.engine
                 engine.use_all_cores_when_alone()
-                indexer = FolderIndexer(library, folder, collection, settings.max_body_mb) if folder else None
-                services.set_result(Services(library, indexer))
+                watcher = FolderWatcher(library, folder, collection, settings.max_body_mb) if folder else None
+                services.set_result(Services(library, watcher))
                 logger.info("Ready at %s, on %s in %s", url, engine.device, engine.precision)
             except Exception as error:
                 services.set_exception(error)
@@ -52,8 +52,8 @@ def serve(settings: ServerSettings, folder: Path | None, collection: str) -> Non
         async def watch() -> None:
             while not services.done():  # If this awaited the future, a shutdown would cancel it mid-load.
                 await asyncio.sleep(0.1)
-            if not services.exception() and (indexer := services.result().folder):
-                await indexer.watch()
+            if not services.exception() and (watcher := services.result().folder):
+                await watcher.run()
 
         @asynccontextmanager
         async def lifespan(_: FastAPI) -> AsyncIterator[None]:

@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import computed_field, with_config
 from pydantic_core import to_json
 
+from scenewise.domain.files import FILE_KEYS, FileRecord
 from scenewise.domain.queries import Floats
 from scenewise.errors import Changed
 from scenewise_models.results import DetectedObject, Relation, Scene
@@ -45,6 +46,10 @@ class Photo(Description):
     """The model's caption is kept here while `caption` holds one that a person wrote."""
     taken: str | None = None
     """The date taken, in ISO 8601 with no time zone."""
+    file: FileRecord | None = None
+    """This is set if the photo was indexed from a folder."""
+    missing: bool = False
+    """The file was not there at the last scan."""
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -66,6 +71,10 @@ class Photo(Description):
             return replace(self, caption=original, model_caption=None)
         return replace(self, caption=edited, model_caption=original)
 
+    def with_file(self, file: FileRecord) -> "Photo":
+        metadata = {key: value for key, value in self.metadata.items() if key not in FILE_KEYS}
+        return replace(self, file=file, missing=False, metadata=metadata | {"path": file.path})
+
     def with_edit_of(self, earlier: "Photo") -> "Photo":
         """Carry over the caption that a person wrote for `earlier`, unless this photo has its own."""
         inherits = earlier.caption_edited and not self.caption_edited
@@ -79,6 +88,7 @@ class Addition:
     image: bytes
     id: str | None = None
     metadata: dict[str, Any] | None = None
+    file: FileRecord | None = None
 
 
 @dataclass(frozen=True)
@@ -97,6 +107,11 @@ class NewPhoto:
     keep_metadata: bool = False
     """If this is set and the photo replaces another, the other's metadata is kept."""
 
+    @property
+    def is_scanned(self) -> bool:
+        """A scan has just found the file. An imported photo can have one too, but brings its metadata."""
+        return self.photo.file is not None and self.keep_metadata
+
 
 @dataclass(frozen=True)
 class Edit:
@@ -114,6 +129,10 @@ class Edit:
         if self.caption is not None or self.restore_caption:
             photo = photo.with_caption(self.caption)
         metadata = photo.metadata if self.metadata is None else self.metadata
+        if self.id not in (None, photo.id):  # A file's photo has the file's path as its id.
+            photo = replace(photo, file=None, missing=False)
+        elif photo.file:
+            metadata = metadata | {"path": photo.file.path}
         return replace(photo, id=self.id or photo.id, metadata=metadata)
 
 

@@ -62,4 +62,5 @@ class Hit:
     width: int
     height: int
     taken: str | None
+    missing: bool
     metadata: dict[str, Any]

@@ -6,8 +6,11 @@ from contextlib import suppress
 from typing import Protocol, TypeVar, TypeVarTuple
 
 from scenewise.domain.checks import MAX_PAGE_SIZE
+from scenewise.domain.files import MAX_FILES_PAGE, FileChanges, FilePage, StoredFile
+from scenewise.domain.filters import Filter
 from scenewise.domain.photos import AddedPhoto, Addition, Description, Edit, Page, Photo
 from scenewise.domain.queries import Hit, Order, SearchOptions, Term
+from scenewise.domain.words import SetAside, SetAsidePage
 from scenewise.errors import Overloaded, Unavailable
 from scenewise_models.results import CaptionOptions
 
@@ -15,7 +18,25 @@ Arguments = TypeVarTuple("Arguments")
 Result = TypeVar("Result")
 
 
-class Library(Protocol):
+class Records(Protocol):
+    """The part of a library that needs no models."""
+
+    async def files(self, collection: str, limit: int, cursor: str | None) -> FilePage: ...
+
+    async def exclusions(self, collection: str, limit: int, cursor: str | None) -> FilePage: ...
+
+    async def change_files(self, collection: str, changes: FileChanges) -> list[StoredFile]: ...
+
+    async def admit(self, collection: str, photo_id: str) -> StoredFile: ...
+
+    async def set_aside(self, collection: str, limit: int, cursor: str | None) -> SetAsidePage: ...
+
+    async def restore(self, collection: str, number: int, photo_id: str | None) -> Photo: ...
+
+    async def erase(self, collection: str, number: int) -> SetAside: ...
+
+
+class Library(Records, Protocol):
     """A method raises InvalidRequest if its input is at fault, and another ServiceError if work must stop."""
 
     async def pictures_at_once(self) -> int:
@@ -31,7 +52,9 @@ class Library(Protocol):
 
     async def delete(self, collection: str, photo_id: str) -> Photo: ...
 
-    async def page(self, collection: str, order: Order, limit: int, cursor: str | None) -> Page: ...
+    async def page(
+        self, collection: str, order: Order, limit: int, cursor: str | None, only: Filter | None = None
+    ) -> Page: ...
 
     async def search(self, collection: str, terms: Sequence[Term], options: SearchOptions) -> list[Hit]: ...
 
@@ -51,3 +74,15 @@ async def pages(library: Library, collection: str) -> AsyncIterator[Page]:
     while cursor is not None:
         yield (page := await retrying(library.page, collection, "id", MAX_PAGE_SIZE, cursor))
         cursor = page.next_cursor
+
+
+async def all_files(
+    page_of: Callable[[str, int, str | None], Awaitable[FilePage]], collection: str
+) -> list[StoredFile]:
+    """Read every page of a library's `files` or `exclusions`."""
+    found: list[StoredFile] = []
+    cursor: str | None = ""
+    while cursor is not None:
+        page = await retrying(page_of, collection, MAX_FILES_PAGE, cursor)
+        found, cursor = found + page.files, page.next_cursor
+    return found

@@ -4,17 +4,18 @@ import asyncio
 import io
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 
+from scenewise.domain.files import FileChanges, Move
 from scenewise.domain.filters import Filter
 from scenewise.domain.photos import AddedPhoto, Addition, Collection, Description, Edit, NewPhoto, Page, Photo
 from scenewise.domain.queries import Floats, Hit, Order, Query, SearchOptions, StoredPhoto, Term
-from scenewise.errors import InvalidRequest, ServiceError
+from scenewise.errors import Conflict, InvalidRequest, ServiceError
+from scenewise.library.records import LocalRecords
 from scenewise.pipeline.cache import create_cache
 from scenewise.pipeline.inference import Inference, hash_content
 from scenewise.settings import PipelineSettings
@@ -24,7 +25,6 @@ from scenewise_models.pictures.decoding import IMAGE_SIDE, Picture
 from scenewise_models.results import CaptionOptions
 
 logger = logging.getLogger(__name__)
-Result = TypeVar("Result")
 
 
 def make_preview(picture: Picture) -> bytes:
@@ -34,7 +34,7 @@ def make_preview(picture: Picture) -> bytes:
     return preview.getvalue()
 
 
-class LocalLibrary:
+class LocalLibrary(LocalRecords):
     """This implements `interface.Library`, and has the further methods that only the HTTP API calls."""
 
     def __init__(self, settings: PipelineSettings, store: Store) -> None:
@@ -43,8 +43,7 @@ class LocalLibrary:
         self._engine, self._store = Engine(settings), store
         self._search_id = self._engine.search_id
         self.inference = Inference(self._engine, cache, settings)
-        # A collection takes one writer at a time. Writes that wait here hold no thread that a search needs.
-        self._writers = ThreadPoolExecutor(4, "writer")
+        super().__init__(store)
         self._eraser = ThreadPoolExecutor(4, "eraser")  # Deleting a large collection takes minutes.
 
     async def pictures_at_once(self) -> int:
@@ -58,6 +57,10 @@ class LocalLibrary:
         content_hash = await hash_content(addition.image)
         keep_unchanged = partial(self._store.keep_unchanged, collection, self._search_id, addition)
         if kept := await self._write(lambda: keep_unchanged(content_hash, self._engine.caption_id)):
+            if addition.file:
+                move = Move(kept.id, content_hash, kept.id, addition.file)
+                await self.change_files(collection, FileChanges(moves=[move]))
+                kept = kept.with_file(addition.file)
             return AddedPhoto(**vars(kept), unchanged=True)
         picture, scene = await self.inference.analyse(addition.image, content_hash)
         photo = Photo(
@@ -72,10 +75,13 @@ class LocalLibrary:
         )
 
         def store() -> Photo:
+            filed = photo.with_file(addition.file) if addition.file else photo
             new = NewPhoto(
-                photo, scene.vector, make_preview(picture), keep_metadata=addition.metadata is None
+                filed, scene.vector, make_preview(picture), keep_metadata=addition.metadata is None
             )
-            return self._store.put(collection, self._search_id, [new])[0]
+            if not (stored := self._store.put(collection, self._search_id, [new])):
+                raise Conflict(f"The file '{photo.id}' is kept out, because its photo was deleted.", "id")
+            return stored[0]
 
         return AddedPhoto(**vars(await self._write(store)))
 
@@ -132,9 +138,6 @@ class LocalLibrary:
 
     async def delete_collection(self, collection: str) -> Collection:
         return await asyncio.wrap_future(self._eraser.submit(self._store.delete_collection, collection))
-
-    async def _write(self, change: Callable[[], Result]) -> Result:
-        return await asyncio.wrap_future(self._writers.submit(change))
 
     async def _embed(self, collection: str, term: Term) -> Floats:
         if isinstance(term.subject, str):

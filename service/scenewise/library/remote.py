@@ -5,6 +5,7 @@ import json
 import ssl
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import asdict
 from functools import cache
 from typing import Any, TypeVar
 from urllib.parse import quote
@@ -13,8 +14,11 @@ import httpx
 from pydantic import TypeAdapter
 
 from scenewise import errors
+from scenewise.domain.files import FileChanges, FilePage, StoredFile
+from scenewise.domain.filters import Filter
 from scenewise.domain.photos import AddedPhoto, Addition, Description, Edit, Page, Photo
 from scenewise.domain.queries import Hit, Order, SearchOptions, StoredPhoto, Term
+from scenewise.domain.words import SetAside, SetAsidePage
 from scenewise_models.results import CaptionOptions
 
 Reply = TypeVar("Reply")
@@ -43,6 +47,10 @@ class RemoteLibrary:
         return await self._call(Description, "POST", "scenes", files={"image": image}, params=params)
 
     async def add(self, collection: str, addition: Addition) -> AddedPhoto:
+        if addition.file:
+            fields = {"id": addition.id, "record": json.dumps(asdict(addition.file))}
+            path = f"collections/{collection}/files"
+            return await self._call(AddedPhoto, "POST", path, files={"image": addition.image}, data=fields)
         metadata = None if addition.metadata is None else json.dumps(addition.metadata)
         form = {"files": {"image": addition.image}, "data": _given(id=addition.id, metadata=metadata)}
         return await self._call(AddedPhoto, "POST", f"collections/{collection}/images", **form)
@@ -58,8 +66,10 @@ class RemoteLibrary:
     async def delete(self, collection: str, photo_id: str) -> Photo:
         return await self._call(Photo, "DELETE", f"collections/{collection}/images/{photo_id}")
 
-    async def page(self, collection: str, order: Order, limit: int, cursor: str | None) -> Page:
-        params = _given(order=order, limit=limit, cursor=cursor)
+    async def page(
+        self, collection: str, order: Order, limit: int, cursor: str | None, only: Filter | None = None
+    ) -> Page:
+        params = _given(order=order, limit=limit, cursor=cursor, filter=only and json.dumps(only.source))
         return await self._call(Page, "GET", f"collections/{collection}/images", params=params)
 
     async def search(self, collection: str, terms: Sequence[Term], options: SearchOptions) -> list[Hit]:
@@ -67,6 +77,33 @@ class RemoteLibrary:
         body["filter"] = options.filter and options.filter.source
         reply = await self._call(dict, "POST", f"collections/{collection}/search", json=body)
         return _adapter(list[Hit]).validate_python(reply["results"])
+
+    async def files(self, collection: str, limit: int, cursor: str | None) -> FilePage:
+        params = _given(limit=limit, cursor=cursor)
+        return await self._call(FilePage, "GET", f"collections/{collection}/files", params=params)
+
+    async def exclusions(self, collection: str, limit: int, cursor: str | None) -> FilePage:
+        params = _given(limit=limit, cursor=cursor)
+        return await self._call(FilePage, "GET", f"collections/{collection}/exclusions", params=params)
+
+    async def change_files(self, collection: str, changes: FileChanges) -> list[StoredFile]:
+        return (
+            await self._call(FilePage, "PATCH", f"collections/{collection}/files", json=asdict(changes))
+        ).files
+
+    async def admit(self, collection: str, photo_id: str) -> StoredFile:
+        return await self._call(StoredFile, "DELETE", f"collections/{collection}/exclusions/{photo_id}")
+
+    async def set_aside(self, collection: str, limit: int, cursor: str | None) -> SetAsidePage:
+        params = _given(limit=limit, cursor=cursor)
+        return await self._call(SetAsidePage, "GET", f"collections/{collection}/set-aside", params=params)
+
+    async def restore(self, collection: str, number: int, photo_id: str | None) -> Photo:
+        path = f"collections/{collection}/set-aside/{number}/restore"
+        return await self._call(Photo, "POST", path, params=_given(id=photo_id))
+
+    async def erase(self, collection: str, number: int) -> SetAside:
+        return await self._call(SetAside, "DELETE", f"collections/{collection}/set-aside/{number}")
 
     async def _call(self, kind: type[Reply], method: str, path: str, **options: Any) -> Reply:
         url = self._http.base_url

@@ -1,10 +1,12 @@
 """An export is JSON Lines. Each collection's header is followed by its photos, oldest first.
 
-The last line counts the photos, which reveals a file that was cut short.
+Its set-aside words and its excluded files come after those. The last line counts the photos, which reveals a
+file that was cut short.
 """
 
 import base64
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, Annotated, Literal
 
@@ -12,12 +14,17 @@ import numpy as np
 from pydantic import AfterValidator, BaseModel, Field, TypeAdapter, ValidationError
 
 from scenewise.domain.checks import check_id, check_metadata, check_name
+from scenewise.domain.files import FileRecord, StoredFile
 from scenewise.domain.photos import NewPhoto, Photo
+from scenewise.domain.words import SetAside
 from scenewise.errors import InvalidRequest
+from scenewise.storage.records import Record
 from scenewise.storage.sql import collection_rows
 from scenewise.storage.sql.column_types import pack_vector, unpack_vector
 from scenewise.storage.sql.database import Database
+from scenewise.storage.sql.file_rows import all_exclusions
 from scenewise.storage.sql.photo_rows import PhotoRows
+from scenewise.storage.sql.set_aside_rows import SetAsideRows
 from scenewise.storage.store import Store
 
 _FIRST_LINE = b'{"type":"scenewise","version":1}'
@@ -43,7 +50,28 @@ class _Entry(BaseModel):
         vector = unpack_vector(base64.b64decode(self.vector, validate=True))
         if len(vector) % 4 or not 0.99 < np.linalg.norm(vector) < 1.01:
             raise ValueError("its vector is not a unit vector of float16")
-        return NewPhoto(self.photo, vector, base64.b64decode(self.preview, validate=True))
+        file = self.photo.file or FileRecord.in_metadata(self.photo.id, self.photo.metadata)
+        return NewPhoto(replace(self.photo, file=file), vector, base64.b64decode(self.preview, validate=True))
+
+
+class _SetAside(BaseModel):
+    type: Literal["set_aside"] = "set_aside"
+    words: SetAside
+    preview: bytes
+
+    def unpacked(self) -> Record:
+        check_id(self.words.id)
+        check_metadata(self.words.metadata)
+        return self.words, base64.b64decode(self.preview, validate=True)
+
+
+class _Exclusion(BaseModel):
+    type: Literal["exclusion"] = "exclusion"
+    excluded: StoredFile
+
+    def unpacked(self) -> Record:
+        check_id(self.excluded.id)
+        return self.excluded
 
 
 class _End(BaseModel):
@@ -51,7 +79,7 @@ class _End(BaseModel):
     photos: int
 
 
-_Line = Header | _Entry | _End
+_Line = Header | _Entry | _SetAside | _Exclusion | _End
 _LINE: TypeAdapter[_Line] = TypeAdapter(Annotated[_Line, Field(discriminator="type")])
 
 
@@ -67,10 +95,15 @@ def write_archive(database: Database, names: Sequence[str], file: IO[bytes]) -> 
         file.write(_FIRST_LINE + b"\n")
         for collection in collections:
             write(Header(name=collection.name, search_id=collection.search_id))
-            for stored in PhotoRows(connection, collection).read_all():
+            rows = PhotoRows(connection, collection)
+            for stored in rows.read_all():
                 vector, preview = map(base64.b64encode, (pack_vector(stored.vector), stored.preview))
                 write(_Entry(photo=stored.photo, vector=vector, preview=preview))
                 count += 1
+            for words, preview in SetAsideRows(rows).read_all():
+                write(_SetAside(words=words, preview=base64.b64encode(preview)))
+            for excluded in all_exclusions(rows):
+                write(_Exclusion(excluded=excluded))
     write(_End(photos=count))
     return count
 
@@ -79,7 +112,7 @@ def check_archive(path: Path, store: Store) -> int:
     """Count the file's photos, and raise an error unless all of them can go into the store."""
     count = 0
     sizes: dict[Header, set[int]] = {}
-    for header, additions in read_archive(path):
+    for header, additions, _ in read_archive(path):
         if header not in sizes:
             stored = store.dimensions(header.name, header.search_id)
             sizes[header] = {stored} if stored else set()
@@ -90,22 +123,25 @@ def check_archive(path: Path, store: Store) -> int:
     return count
 
 
-def read_archive(path: Path) -> Iterator[tuple[Header, list[NewPhoto]]]:
-    """Yield the photos in groups. Each collection has at least one group, which may be empty."""
+def read_archive(path: Path) -> Iterator[tuple[Header, list[NewPhoto], list[Record]]]:
+    """Yield the photos and records in groups. Each collection has at least one group, which may be empty."""
     header, count = None, 0
     group: list[NewPhoto] = []
+    records: list[Record] = []
     lines = _read_lines(path)
     for line in lines:
         if isinstance(line, NewPhoto):
             group.append(line)
             count += 1
-            if len(group) < _PHOTOS_AT_ONCE:
-                continue
+        elif not isinstance(line, Header | _End):
+            records.append(line)
+        if not isinstance(line, Header | _End) and len(group) + len(records) < _PHOTOS_AT_ONCE:
+            continue
         if header:
-            yield header, group
-        elif group:
+            yield header, group, records
+        elif group or records:
             raise InvalidRequest(f"{path} has a photo before its first collection.")
-        group = []
+        group, records = [], []
         if isinstance(line, Header):
             header = line
         elif isinstance(line, _End):
@@ -115,7 +151,7 @@ def read_archive(path: Path) -> Iterator[tuple[Header, list[NewPhoto]]]:
     raise InvalidRequest(f"{path} was cut short: it lacks its last line. Export it again.")
 
 
-def _read_lines(path: Path) -> Iterator[Header | NewPhoto | _End]:
+def _read_lines(path: Path) -> Iterator[Header | NewPhoto | Record | _End]:
     try:
         with path.open("rb") as file:
             if b"".join(file.readline(256).split()) != _FIRST_LINE:
@@ -131,10 +167,10 @@ def _read_lines(path: Path) -> Iterator[Header | NewPhoto | _End]:
         raise InvalidRequest(f"Cannot read {path}: {error.strerror}.") from error
 
 
-def _parse(text: bytes) -> Header | NewPhoto | _End:
+def _parse(text: bytes) -> Header | NewPhoto | Record | _End:
     try:
         line = _LINE.validate_json(text)
     except ValidationError as error:
         fault = error.errors()[0]
         raise ValueError(" ".join([*map(str, fault["loc"][1:]), fault["msg"]])) from error
-    return line.unpacked() if isinstance(line, _Entry) else line
+    return line if isinstance(line, Header | _End) else line.unpacked()

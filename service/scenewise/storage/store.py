@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 
 from pydantic_core import to_json
 
@@ -10,6 +9,8 @@ from scenewise.domain.filters import Filter
 from scenewise.domain.photos import Addition, Collection, Edit, NewPhoto, Page, Photo
 from scenewise.domain.queries import Floats, Hit, Order, Query
 from scenewise.errors import Conflict, NotFound
+from scenewise.storage.keeping import Keeper
+from scenewise.storage.records import RecordStore
 from scenewise.storage.search.in_memory import InMemorySearch
 from scenewise.storage.sql import collection_rows
 from scenewise.storage.sql.database import Database
@@ -24,22 +25,23 @@ _ROWS_AT_ONCE = 1000
 class Store:
     def __init__(self, database: Database) -> None:
         self._database, self.index = database, InMemorySearch(database)
+        self.records = RecordStore(database)
 
     def put(
         self, collection: str, search_id: str, additions: Sequence[NewPhoto], *, overwrite: bool = True
     ) -> list[Photo]:
         """Add the photos, creating the collection if need be, and return them as they were stored.
 
-        A photo replaces the one with the same id but keeps its edited caption. Without `overwrite`, a photo
-        whose id is taken is left out.
+        A photo replaces the one with the same id, as `keeping` describes. Without `overwrite`, a photo whose
+        id is taken is left out. So is a scanned file that a user has excluded.
         """
         distinct, stored = list({new.photo.id: new for new in additions}.values()), []
         with self._database.writing() as connection:
             rows = PhotoRows(connection, collection_rows.lock_or_create(connection, collection, search_id))
+            keeper = Keeper(rows)
             for start in range(0, len(distinct), _ROWS_AT_ONCE):
-                if fresh := _resolve_taken_ids(rows, distinct[start : start + _ROWS_AT_ONCE], overwrite):
-                    rows.insert(fresh)
-                    stored += [new.photo for new in fresh]
+                stored += keeper.put(distinct[start : start + _ROWS_AT_ONCE], overwrite)
+            keeper.hand_on()
         self.index.after_add(rows.collection, len(stored))
         return stored
 
@@ -101,7 +103,8 @@ class Store:
     def delete(self, collection: str, photo_id: str, expected: frozenset[str] | None = None) -> Photo:
         def delete() -> Photo:
             with open_photos(self._database, collection, writing=True) as rows:
-                rows.get(photo_id).check_version(expected)
+                (photo := rows.get(photo_id)).check_version(expected)
+                Keeper(rows).erase(photo)
                 return rows.delete(photo_id)
 
         return self._database.deleting(delete)
@@ -121,18 +124,3 @@ class Store:
         self.index.after_delete(collection)
         erase_hidden(self._database)
         return deleted
-
-
-def _resolve_taken_ids(rows: PhotoRows, additions: list[NewPhoto], overwrite: bool) -> list[NewPhoto]:
-    """Return the photos to insert. With `overwrite`, the photos that they replace are deleted first."""
-    ids = [new.photo.id for new in additions]
-    if not overwrite:
-        taken = rows.existing(ids)
-        return [new for new in additions if new.photo.id not in taken]
-    earlier = rows.delete_existing(ids)
-    return [_inherit(earlier[new.photo.id], new) if new.photo.id in earlier else new for new in additions]
-
-
-def _inherit(earlier: Photo, new: NewPhoto) -> NewPhoto:
-    metadata = earlier.metadata if new.keep_metadata else new.photo.metadata
-    return replace(new, photo=replace(new.photo.with_edit_of(earlier), metadata=metadata))

@@ -76,7 +76,8 @@ async def delete_collection(library: ReadyLibrary, name: Name) -> Collection:
 async def add_photo(library: ReadyLibrary, name: Name, upload: Uploaded) -> AddedPhoto:
     """Adds a photo, creating the collection if need be, and replies once it is on disk.
 
-    It replaces any photo with the same id. That photo's metadata is kept unless new metadata is sent.
+    It replaces any photo with the same id. That photo's metadata is kept unless new metadata is sent. Its
+    edited caption is kept if this is the same picture, and is otherwise set aside.
     """
     return await library.add(name, _addition(upload))
 
@@ -149,5 +150,5 @@ def _with_etag(photo: Photo, response: Response) -> Photo:
 
 @router.delete("/{name}/images/{id:path}")
 async def delete_photo(library: ReadyLibrary, name: Name, photo_id: PhotoId, expected: IfMatch) -> Photo:
-    """Deletes the photo with its vector and preview, and returns what it held."""
+    """Deletes the photo with its vector and preview, and returns what it held. Its file stays out."""
     return await library.delete(name, photo_id, expected)

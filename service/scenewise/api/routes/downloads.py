@@ -1,6 +1,5 @@
 """Routes whose reply is a file: a preview, an original, or a collection's alt text."""
 
-import asyncio
 import base64
 import io
 import json
@@ -35,15 +34,14 @@ async def get_preview(library: ReadyLibrary, name: Name, photo_id: PhotoId) -> R
 
 @router.get("/{name}/originals/{id:path}", **_file_of("image/*"))
 async def get_original(services: ReadyServices, name: Name, photo_id: PhotoId) -> Response:
-    """Returns the file, if the server itself found it under the folder that it was started with."""
-    file = folder.files.get(photo_id) if (folder := services.folder) and name == folder.collection else None
-    if file is None or not await asyncio.to_thread(file.path.is_file):
+    """Returns the file, if it was indexed and still lies under the folder that it was started with."""
+    if not (folder := services.folder) or name != folder.collection:
         raise NotFound("The original is not in a folder that this server was started with.", "id")
     return FileResponse(
-        file.path,
+        await folder.original(photo_id),
         headers={"X-Content-Type-Options": "nosniff"},
-        media_type=MEDIA_TYPES[file.path.suffix.lower()],
-        filename=file.path.name,
+        media_type=MEDIA_TYPES["." + photo_id.rpartition(".")[2].lower()],
+        filename=photo_id.rpartition("/")[2],
         content_disposition_type="inline",
     )
 

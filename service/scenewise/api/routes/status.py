@@ -19,7 +19,14 @@ class Health(BaseModel):
 class FolderProgress(BaseModel):
     collection: str
     indexed: int
-    total: int
+    total: int = Field(description="The pictures that can be indexed, so not the unreadable or excluded.")
+    unreadable: int = Field(description="The server's log names each, with the cause.")
+    excluded: int = Field(description="Files that stay out because their photos were deleted.")
+    missing: int = Field(description="Photos whose folder or drive is away.")
+    skipped: dict[str, int] = Field(examples=[{"video": 12, "raw": 3}])
+    up_to_date: bool = Field(description="Every change that was seen has been applied.")
+    notified: bool = Field(description="If this is false, only rescans find changes.")
+    error: str | None = Field(description="Why indexing has stopped. It is tried again.")
 
 
 class Status(BaseModel):
@@ -57,8 +64,13 @@ async def status(services: ReadyServices, key: CallersKey) -> Status:
     """Returns the models and the device in use, and counts since the server started."""
     inference, progress = services.library.inference, None
     if (folder := services.folder) and key.covers(folder.collection):
-        total = len(folder.files)
-        progress = FolderProgress(collection=folder.collection, indexed=total - folder.pending, total=total)
+        progress = FolderProgress(
+            collection=folder.collection,
+            **vars(folder.sync.tally),
+            up_to_date=not (folder.is_busy or folder.error),
+            notified=folder.is_notified,
+            error=folder.error,
+        )
     return Status(
         device=inference.engine.device,
         precision=inference.engine.precision,

@@ -1,14 +1,17 @@
-"""The picture files under a folder are found and read here."""
+"""Which files under a folder are pictures to index, and how they are read."""
 
+import hashlib
 import os
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from scenewise.errors import TooLarge
+from pathspec import GitIgnoreSpec
+
+from scenewise.errors import InvalidRequest, TooLarge
 from scenewise.settings import MEGABYTE
 
-_SUFFIXES = {
+_PICTURES = {
     "jpeg": ".jpg .jpeg .jpe .jfif .mpo",
     "png": ".png .apng",
     "webp": ".webp",
@@ -19,41 +22,72 @@ _SUFFIXES = {
     "heic": ".heic .heif .hif",
     "avif": ".avif",
 }
-MEDIA_TYPES = {suffix: f"image/{kind}" for kind, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
-_NOT_PHOTOS = ("@eaDir", "#recycle", "$RECYCLE.BIN")
-"""NAS systems and Windows keep thumbnails and deleted files in these folders."""
+_SKIPPED = {
+    "video": ".mp4 .m4v .mov .avi .mkv .webm .mts .m2ts .3gp .3g2 .mpg .mpeg .wmv .flv .insv",
+    "raw": ".dng .cr2 .cr3 .crw .nef .nrw .arw .sr2 .srf .raf .orf .rw2 .raw .rwl .pef .srw .x3f .3fr .fff "
+    ".iiq .kdc .dcr .k25 .mrw .erf .mef .mos .gpr",
+    "jpeg_xl": ".jxl",
+    "other_format": ".svg .psd .psb .xcf .jp2 .j2k .jxr .exr .hdr .tga .eps",
+}
+MEDIA_TYPES = {suffix: f"image/{kind}" for kind, suffixes in _PICTURES.items() for suffix in suffixes.split()}
+SKIPPED_KINDS = {suffix: kind for kind, suffixes in _SKIPPED.items() for suffix in suffixes.split()}
+"""People expect these files among their photos, so they are counted although they cannot be indexed."""
+
+_SYSTEM_FOLDERS = {
+    *("@eadir", "@transcode", "__macosx", "system volume information", "lost+found"),
+    *("#recycle", "@recycle", "$recycle.bin", "recycler", "network trash folder"),
+    *("#snapshot", "@snapshot", "@snapshots", "@sharesnap", "@recently-snapshot", "~snapshot"),
+}
+"""NAS systems, Windows and macOS keep thumbnails, deleted files and snapshots in these folders."""
+_APPLE_LIBRARIES = (".photoslibrary", ".photolibrary", ".migratedphotolibrary", ".aplibrary")
+_APPLE_ORIGINALS = ("originals", "masters")
 
 
-@dataclass(frozen=True)
-class File:
-    path: Path
+class File(NamedTuple):
+    path: str
     stamp: str
-    """The stamp changes when the file's size or modification time does."""
 
 
-def photo_id(path: Path) -> str:
-    """A photo's id is its whole path, because cameras give photos in different folders the same name."""
-    return path.as_posix().lstrip("/")
+def stamp_of(status: os.stat_result) -> str:
+    """A program can keep a file's size and modification time as it writes, but not its change time.
+
+    On Windows `st_ctime` is the time of creation, so the file's number stands in, which a rewrite changes.
+    """
+    return f"{status.st_size}-{status.st_mtime_ns}-{status.st_ino if os.name == 'nt' else status.st_ctime_ns}"
 
 
-def scan(folder: Path, failed: Callable[[Path, str], None]) -> dict[str, File]:
-    """Return the picture files by photo id. Hidden names and links to folders are skipped."""
+def size_in(stamp: str) -> str:
+    return stamp.partition("-")[0]
 
-    def report(error: OSError) -> None:
-        failed(Path(error.filename), error.strerror or "cannot be read")
 
-    found = {}
-    for parent, folders, names in os.walk(folder, onerror=report):
-        folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in _NOT_PHOTOS)
-        for path in (Path(parent, name) for name in sorted(names) if not name.startswith(".")):
-            if path.suffix.lower() in MEDIA_TYPES:
-                try:
-                    status = path.stat()
-                except OSError as error:
-                    report(error)
-                else:
-                    found[photo_id(path)] = File(path, f"{status.st_size}-{status.st_mtime_ns}")
-    return found
+def size_and_time_in(stamp: str) -> tuple[str, ...]:
+    return tuple(stamp.split("-")[:2])
+
+
+class Rules:
+    """The rules say what is left out under a root. Patterns are those of .gitignore, in any letter case."""
+
+    def __init__(self, root: str, patterns: Sequence[str]) -> None:
+        self._prefix = os.path.join(root, "")
+        whole = Path(self._prefix).as_posix().rstrip("/") + "/"
+        lines = ["/" + text.removeprefix(whole) if text.startswith(whole) else text for text in patterns]
+        try:
+            self._patterns = GitIgnoreSpec.from_lines(map(str.lower, lines)) if lines else None
+        except ValueError as error:
+            raise InvalidRequest(f"--exclude: {error}.") from error
+
+    def excludes(self, path: str, *, is_folder: bool = False) -> bool:
+        if self._patterns is None:
+            return False
+        below = path.removeprefix(self._prefix).replace(os.sep, "/").lower()
+        return self._patterns.match_file(below + "/" * is_folder)
+
+
+def is_system_folder(path: str) -> bool:
+    parent, name = os.path.split(path.casefold())
+    if parent.endswith(_APPLE_LIBRARIES):  # The rest of such a library is thumbnails and edited versions.
+        return name not in _APPLE_ORIGINALS
+    return name in _SYSTEM_FOLDERS or name.endswith(".lrdata")
 
 
 def read_file(path: Path, max_mb: int) -> bytes:
@@ -62,10 +96,10 @@ def read_file(path: Path, max_mb: int) -> bytes:
     return path.read_bytes()
 
 
-def has_vanished(path: Path) -> bool:
-    """Tell whether the file is gone. A file that exists but cannot be reached is not gone."""
+def hash_file(path: str) -> str | None:
+    """Return None if the file cannot be read."""
     try:
-        path.lstat()
-    except OSError as error:
-        return isinstance(error, FileNotFoundError | NotADirectoryError)
-    return False
+        with open(path, "rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:
+        return None

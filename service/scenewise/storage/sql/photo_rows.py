@@ -25,7 +25,6 @@ _GET = PHOTOS.where(_IS_PHOTO)
 _INSERT = photos.insert().returning(photos.c.id, photos.c.key)
 _UPDATE = photos.update().where(_IS_PHOTO).returning(photos.c.key)
 _DELETE = photos.delete().where(_IS_PHOTO).returning(*PHOTOS.selected_columns)
-_DELETE_LISTED = photos.delete().where(IS_LISTED).returning(*PHOTOS.selected_columns)
 _PREVIEW = sa.select(previews.c.jpeg).join(photos).where(_IS_PHOTO)
 _VECTOR = sa.select(vectors.c.vector).join(photos).where(_IS_PHOTO)
 _WHOLE_AFTER = (
@@ -54,6 +53,9 @@ class PhotoRows:
 
     def get(self, photo_id: str) -> Photo:
         return to_photo(self._one(_GET, photo_id))
+
+    def get_listed(self, ids: Sequence[str]) -> dict[str, Photo]:
+        return {row.id: to_photo(row) for row in self.execute(PHOTOS.where(IS_LISTED), ids=ids)}
 
     def preview(self, photo_id: str) -> bytes:
         return self._one(_PREVIEW, photo_id).jpeg
@@ -87,11 +89,12 @@ class PhotoRows:
         self.connection.execute(postings.delete().where(postings.c.key == key))
         self._add_postings({key: photo})
 
+    def rename(self, photo_id: str, new_id: str) -> None:
+        """This leaves the postings as they are, so an `update` must follow."""
+        self.execute(_UPDATE, photo=photo_id, id=new_id).one()
+
     def delete(self, photo_id: str) -> Photo:
         return to_photo(self._one(_DELETE, photo_id))
-
-    def delete_existing(self, ids: Sequence[str]) -> dict[str, Photo]:
-        return {row.id: to_photo(row) for row in self.execute(_DELETE_LISTED, ids=ids)}
 
     def _one(self, statement: sa.Executable, photo_id: str) -> sa.Row:
         if (row := self.execute(statement, photo=photo_id).first()) is None:

@@ -41,6 +41,8 @@ photos = sa.Table(
     sa.Column("relations", sa.JSON, nullable=False),
     sa.Column("metadata", sa.JSON, nullable=False),
     sa.Column("taken", sa.Text),
+    sa.Column("file", sa.JSON(none_as_null=True)),
+    sa.Column("missing", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.UniqueConstraint("collection_key", "id"),
     sa.Index("photos_by_age", "collection_key", "key"),
     sa.Index("photos_by_confidence", "collection_key", "confidence", "key"),
@@ -77,4 +79,38 @@ postings = sa.Table(
     _photo_key(),
     sa.Index("postings_by_photo", "key"),
     sqlite_with_rowid=False,
+)
+
+# A person's words wait here while no photo shows them. The preview is how their picture is recognised.
+set_aside = sa.Table(
+    "set_aside",
+    tables,
+    sa.Column("number", KEY, primary_key=True),
+    sa.Column("collection_key", KEY, sa.ForeignKey("collections.key", ondelete="CASCADE"), nullable=False),
+    sa.Column("id", CODE_POINT_TEXT, nullable=False),
+    sa.Column("caption", sa.Text),
+    sa.Column("metadata", sa.JSON, nullable=False),
+    sa.Column("since", sa.Text, nullable=False),
+    sa.Column("from_file", sa.Boolean, nullable=False),
+    sa.Column("content_hash", sa.Text, nullable=False),
+    sa.Column("width", sa.Integer, nullable=False),
+    sa.Column("height", sa.Integer, nullable=False),
+    sa.Column("taken", sa.Text),
+    sa.Column("tone", sa.BigInteger),
+    sa.Column("preview", sa.LargeBinary, nullable=False),
+    *(
+        sa.Index(f"set_aside_by_{by}", "collection_key", by)
+        for by in ("number", "id", "content_hash", "tone")
+    ),
+    sqlite_autoincrement=True,
+)
+
+# A user deleted these files' photos, so scans leave them out.
+exclusions = sa.Table(
+    "exclusions",
+    tables,
+    sa.Column("collection_key", KEY, sa.ForeignKey("collections.key", ondelete="CASCADE"), primary_key=True),
+    sa.Column("id", CODE_POINT_TEXT, primary_key=True),
+    sa.Column("content_hash", sa.Text, nullable=False),
+    sa.Column("file", sa.JSON, nullable=False),
 )

@@ -29,7 +29,7 @@ _VECTORS_IN_SQLITE = _VECTORS.where(
     vectors.c.key.in_(sa.select(sa.column("value")).select_from(sa.func.json_each(sa.bindparam("keys"))))
 )
 _HITS = sa.select(
-    *photos.c["key", "id", "caption", "confidence", "width", "height", "taken", "metadata"],
+    *photos.c["key", "id", "caption", "confidence", "width", "height", "taken", "missing", "metadata"],
     photos.c.model_caption.is_not(None).label("caption_edited"),
 ).where(photos.c.key.in_(sa.bindparam("keys")))
 

@@ -13,6 +13,7 @@ from collections.abc import Iterator
 
 from scenewise.domain.filters import Scalar
 from scenewise.domain.photos import Photo
+from scenewise.domain.words import Words
 
 END = b"\xff"
 """This byte sorts after anything that can follow a prefix."""
@@ -28,7 +29,13 @@ def terms_of(photo: Photo) -> set[bytes]:
     labels = [("objects", found.label) for found in photo.objects]
     dates = [("taken", photo.taken)] if photo.taken else []
     values = [*metadata, *labels, *dates, ("caption_edited", photo.caption_edited)]
-    texts = [photo.id, *(str(value) for _, value in metadata if type(value) in (str, int))]
+    values += [("missing", photo.missing), ("content_hash", photo.content_hash)]
+    name, given = photo.id, metadata
+    if photo.file:  # The words of the root would match every photo.
+        values.append(("tone", photo.file.tone))
+        name = photo.file.path.removeprefix(photo.file.root)
+        given = list(_leaves("metadata", Words.of(photo).metadata))
+    texts = [name, *(str(value) for _, value in given if type(value) in (str, int))]
     written = words(" ".join([*texts, photo.caption] if photo.caption_edited else texts))
     return {
         *(value_term(field, value) for field, value in values),

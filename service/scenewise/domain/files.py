@@ -1,0 +1,111 @@
+"""What a collection records of a folder's files, and the changes that a scan sends to it."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import PurePath
+from typing import Annotated, Any
+
+from pydantic import Field, with_config
+
+MAX_FILES_PAGE, MAX_CHANGES = 5000, 100
+"""These bound the files in one page, and the changes of each kind in one transaction."""
+FILE_KEYS = ("path", "file_stamp")
+"""In a file's photo, these keys of the metadata are not a person's. Schema 0002 kept the stamp there."""
+
+_UNSAFE = re.compile("[\x00-\x1f\udc80-\udcff]|\ufffd(?=[0-9A-F]{2})")
+_ESCAPES = re.compile("(?:\ufffd[0-9A-F]{2})+")
+
+
+def escape_path(path: str) -> str:
+    """Write each byte that is not UTF-8 text, or is a control character, as U+FFFD and two hex digits."""
+    return _UNSAFE.sub(lambda found: "".join(f"\ufffd{byte:02X}" for byte in os.fsencode(found[0])), path)
+
+
+def unescape_path(text: str) -> str:
+    return _ESCAPES.sub(lambda found: os.fsdecode(bytes.fromhex(found[0].replace("\ufffd", ""))), text)
+
+
+def file_id(path: str) -> str:
+    """A photo's id is its whole path, because cameras give photos in different folders the same name."""
+    return escape_path(path).replace(os.sep, "/").lstrip("/")
+
+
+def typed_file_id(path: str | PurePath) -> str:
+    """Return the id of a file that a user names. A scan resolves its root, but not a link to a file."""
+    folder, name = os.path.split(path)
+    return file_id(os.path.join(os.path.realpath(folder), name))
+
+
+def is_below(photo_id: str, folder_id: str) -> bool:
+    return f"/{photo_id}".startswith(f"/{folder_id}".rstrip("/") + "/")
+
+
+@with_config(use_attribute_docstrings=True)
+@dataclass(frozen=True, slots=True)
+class FileRecord:
+    """The file that a photo was indexed from."""
+
+    path: str
+    root: str
+    """The folder that was indexed. Only the words of the path below it are searched."""
+    stamp: str
+    """The stamp begins with the file's size and modification time, and changes whenever the file does."""
+    tone: Annotated[int, Field(ge=0, lt=2**62)] | None = None
+    """The store finds other files of the same picture by this number."""
+    moved_from: str | None = None
+    """The id of the file whose place this one took. If that file returns, it gets its words back."""
+
+    @staticmethod
+    def in_metadata(photo_id: str, metadata: dict[str, Any]) -> "FileRecord | None":
+        """Read the record as schema 0002 and its exports hold it. The next scan supplies the true root."""
+        path, stamp = map(metadata.get, FILE_KEYS)
+        if isinstance(path, str) and isinstance(stamp, str) and file_id(path) == photo_id:
+            return FileRecord(path, str(PurePath(path).parent), stamp)
+        return None
+
+
+@dataclass(frozen=True, slots=True)
+class StoredFile:
+    """A file that has a photo in the collection or, if it is `excluded`, one whose photo a user deleted."""
+
+    id: str
+    content_hash: str
+    file: FileRecord
+    missing: bool = False
+    excluded: bool = False
+
+
+@dataclass(frozen=True)
+class FilePage:
+    files: list[StoredFile]
+    next_cursor: str | None
+
+
+@dataclass(frozen=True)
+class Move:
+    """The content that is stored under `source` now lies in `file`, whose id may be the same."""
+
+    source: str
+    content_hash: str
+    id: str
+    file: FileRecord
+
+
+@dataclass(frozen=True)
+class FileChanges:
+    """The moves are made together, so they may swap ids. A change that no longer applies is skipped."""
+
+    moves: list[Move] = field(default_factory=list)
+    missing: list[str] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)
+
+    def ids(self) -> set[str]:
+        return {*self.missing, *self.removed, *(key for move in self.moves for key in (move.source, move.id))}
+
+    def parts(self) -> Iterator["FileChanges"]:
+        """Split the changes into transactions that are short enough not to hold up other writers."""
+        for start in range(0, max(len(self.moves), len(self.missing), len(self.removed)), MAX_CHANGES):
+            part = slice(start, start + MAX_CHANGES)
+            yield FileChanges(self.moves[part], self.missing[part], self.removed[part])

@@ -1,0 +1,187 @@
+"""A FolderSync brings a collection into step with a folder. Each run resumes from what is stored."""
+
+import asyncio
+import hashlib
+import logging
+import os
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from scenewise.domain.checks import check_id
+from scenewise.domain.files import MAX_CHANGES, FileChanges, Move, StoredFile, unescape_path
+from scenewise.domain.photos import Addition
+from scenewise.errors import Conflict, InvalidRequest, NotFound, ServiceError
+from scenewise.library.folder.files import File, read_file
+from scenewise.library.folder.planning import Plan, Planner
+from scenewise.library.folder.tree import Absence, Tree
+from scenewise.library.interface import Library, all_files, retrying
+
+logger = logging.getLogger(__name__)
+
+_MIN_AT_ONCE = 8
+
+
+@dataclass
+class Tally:
+    """`total` counts the pictures that can be indexed, so `indexed` reaches it when the work is done."""
+
+    indexed: int = 0
+    total: int = 0
+    unreadable: int = 0
+    excluded: int = 0
+    missing: int = 0
+    skipped: dict[str, int] = field(default_factory=dict)
+
+
+class FolderSync:
+    def __init__(self, library: Library, tree: Tree, collection: str, max_mb: int) -> None:
+        self._library, self.tree, self.collection, self._max_mb = library, tree, collection, max_mb
+        self._planner = Planner(tree)
+        self.stored: dict[str, StoredFile] = {}
+        self.outcomes: Counter[str] = Counter()
+        self.removed: set[str] = set()
+        self.tally = Tally()
+        self._refused: dict[File, Exception] = {}
+        self._unchanged: list[Move] = []
+        self._succeeded: set[str | None] = set()
+
+    async def load(self) -> None:
+        """Read what is stored. Another process may have added a file that the tree has not seen yet."""
+        before, found = self.stored, []
+        with suppress(NotFound):
+            for page_of in (self._library.exclusions, self._library.files):
+                found += await all_files(page_of, self.collection)
+        self.stored = {old.id: old for old in found}
+        unknown = [old for old in found if old.id not in before and old.id not in self.tree.files]
+        folders = {os.path.dirname(unescape_path(old.file.path)) for old in unknown if not old.missing}
+        await asyncio.to_thread(self.tree.refresh, folders)
+
+    async def plan(self) -> Plan:
+        plan = await asyncio.to_thread(self._planner.plan, self.stored)
+        present = set(self.tree.files.values()) if self._refused else set()
+        self._refused = {file: error for file, error in self._refused.items() if file in present}
+        if self._refused:
+            plan.unread[:] = [key for key in plan.unread if self.tree.files[key] not in self._refused]
+        return plan
+
+    async def apply(
+        self,
+        plan: Plan,
+        removing: Collection[Absence],
+        progress: Callable[[], object] = lambda: None,
+        should_stop: Callable[[], bool] = lambda: False,
+    ) -> None:
+        """Absent photos are marked first and removed last, since an edited file may take the place of one."""
+        await self._change(FileChanges(moves=plan.moves))
+        self.outcomes["moved"] += plan.moved()
+        removed = plan.doomed(removing)
+        unmarked = [key for key in plan.absent if key in self.stored and not self.stored[key].missing]
+        await self._change(FileChanges(missing=unmarked if plan.unread else sorted({*unmarked} - {*removed})))
+        # A ring of moves that spans two transactions has pushed out one photo.
+        unread = plan.unread + [move.id for move in plan.moves if move.id not in self.stored]
+        await self._recount(plan)
+        self._unchanged, self._succeeded = [], set()
+        await self._read(unread, plan, progress, should_stop)
+        await self._change(FileChanges(moves=self._unchanged))
+        # The store skips those whose place was taken, and its reply says which are left.
+        await self._change(FileChanges(missing=[key for key in plan.absent if key in self._succeeded]))
+        self.removed = {key for key in removed if key in self.stored}
+        await self._change(FileChanges(removed=sorted(self.removed)))
+        self.outcomes["removed"] += len(self.removed)
+        await self._recount(plan)
+
+    def unreadable(self) -> dict[str, str]:
+        """Return the cause for each file and folder that could not be indexed, by its path."""
+        causes = {
+            file.path: getattr(error, "strerror", None) or str(error) for file, error in self._refused.items()
+        }
+        return self.tree.unreadable() | causes
+
+    async def retry_unreadable(self) -> bool:
+        """A file can become readable with no change to its stamp, as when a network drive recovers."""
+        failed = [file for file, error in self._refused.items() if isinstance(error, OSError)]
+        readable = await asyncio.to_thread(lambda: [file for file in failed if os.access(file.path, os.R_OK)])
+        for file in readable:
+            self._refused.pop(file, None)
+        return bool(readable)
+
+    async def _read(
+        self, keys: Sequence[str], plan: Plan, progress: Callable[[], object], should_stop: Callable[[], bool]
+    ) -> None:
+        async def work(queue: Iterator[str]) -> None:
+            for key in queue:
+                file = self.tree.files[key]
+                try:
+                    outcome = await self._index(key, file, plan)
+                    self.outcomes[outcome] += 1
+                    self.tally.indexed += 1
+                except (OSError, InvalidRequest) as error:
+                    self._refused[file] = (
+                        OSError(*error.args) if isinstance(error, OSError) else Exception(str(error))
+                    )
+                except ServiceError:
+                    raise
+                except Exception as error:  # One file must not stop the rest.
+                    logger.exception("Indexing %s failed", file.path)
+                    self._refused[file] = Exception(repr(error))
+                progress()
+                if should_stop():
+                    return
+
+        if not keys:
+            return
+        queue, at_once = iter(keys), await retrying(self._library.pictures_at_once)
+        try:
+            async with asyncio.TaskGroup() as workers:
+                for _ in range(max(_MIN_AT_ONCE, at_once)):
+                    workers.create_task(work(queue))
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
+
+    async def _index(self, key: str, file: File, plan: Plan) -> str:
+        try:
+            check_id(key)
+        except InvalidRequest as error:
+            raise InvalidRequest(f"{error} A file's id is its path: rename it.") from error
+        data, old = await asyncio.to_thread(read_file, Path(file.path), self._max_mb), self.stored.get(key)
+        record = self._planner.record(file, old)
+        if old and old.content_hash == (await asyncio.to_thread(hashlib.sha256, data)).hexdigest():
+            self._unchanged.append(Move(key, old.content_hash, key, record))
+            if len(self._unchanged) == MAX_CHANGES:
+                self._unchanged, unchanged = [], self._unchanged
+                await self._change(FileChanges(moves=unchanged))
+            return "unchanged"
+        try:
+            photo = await retrying(self._library.add, self.collection, Addition(data, key, file=record))
+        except Conflict:
+            await self._change(FileChanges(missing=[key]))  # This changes nothing, and returns the exclusion.
+            return "excluded"
+        self.stored[key] = StoredFile(key, photo.content_hash, photo.file or record)
+        self._succeeded.add(source := photo.file.moved_from if photo.file else None)
+        return "updated" if old else "moved" if source in plan.absent else "added"
+
+    async def _change(self, changes: FileChanges) -> None:
+        for part in changes.parts():
+            after = []
+            with suppress(NotFound):
+                after = await retrying(self._library.change_files, self.collection, part)
+            for key in part.ids():
+                self.stored.pop(key, None)
+            self.stored |= {old.id: old for old in after}
+
+    async def _recount(self, plan: Plan) -> None:
+        self.tally = await asyncio.to_thread(self._count, plan)
+
+    def _count(self, plan: Plan) -> Tally:
+        tally = Tally(unreadable=len(self.unreadable()), skipped=dict(self.tree.skipped()))
+        tally.missing = sum(key in self.stored for key in plan.absent)
+        for key, file in self.tree.files.items():
+            old = self.stored.get(key)
+            if old and old.file.stamp == file.stamp:
+                tally.excluded += old.excluded
+                tally.indexed += not old.excluded
+        tally.total = len(self.tree.files) - tally.excluded - len(self._refused)
+        return tally

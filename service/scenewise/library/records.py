@@ -1,0 +1,54 @@
+"""The part of a library in this process that needs no models: files, exclusions and set-aside words."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from scenewise.domain.files import FileChanges, FilePage, StoredFile
+from scenewise.domain.photos import Photo
+from scenewise.domain.words import SetAside, SetAsidePage
+from scenewise.storage.store import Store
+
+Result = TypeVar("Result")
+
+
+class LocalRecords:
+    """This implements `interface.Records`, and has the further methods that only the server calls."""
+
+    def __init__(self, store: Store) -> None:
+        self._records = store.records
+        # A collection takes one writer at a time. Writes that wait here hold no thread that a search needs.
+        self._writers = ThreadPoolExecutor(4, "writer")
+
+    async def files(self, collection: str, limit: int, cursor: str | None) -> FilePage:
+        return await asyncio.to_thread(self._records.files, collection, limit, cursor, excluded=False)
+
+    async def exclusions(self, collection: str, limit: int, cursor: str | None) -> FilePage:
+        return await asyncio.to_thread(self._records.files, collection, limit, cursor, excluded=True)
+
+    async def files_version(self, collection: str) -> tuple[int, ...]:
+        return await asyncio.to_thread(self._records.files_version, collection)
+
+    async def change_files(self, collection: str, changes: FileChanges) -> list[StoredFile]:
+        return await self._write(lambda: self._records.change_files(collection, changes))
+
+    async def admit(self, collection: str, photo_id: str) -> StoredFile:
+        return await self._write(lambda: self._records.admit(collection, photo_id))
+
+    async def set_aside(self, collection: str, limit: int, cursor: str | None) -> SetAsidePage:
+        return await asyncio.to_thread(
+            self._records.set_aside, collection, limit, int(cursor) if cursor else None
+        )
+
+    async def set_aside_preview(self, collection: str, number: int) -> bytes:
+        return await asyncio.to_thread(self._records.set_aside_preview, collection, number)
+
+    async def restore(self, collection: str, number: int, photo_id: str | None) -> Photo:
+        return await self._write(lambda: self._records.restore(collection, number, photo_id))
+
+    async def erase(self, collection: str, number: int) -> SetAside:
+        return await self._write(lambda: self._records.erase(collection, number))
+
+    async def _write(self, change: Callable[[], Result]) -> Result:
+        return await asyncio.wrap_future(self._writers.submit(change))
