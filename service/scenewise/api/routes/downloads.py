@@ -10,6 +10,7 @@ from fastapi import APIRouter, Response
 from fastapi.responses import FileResponse, StreamingResponse
 
 from scenewise.api.dependencies import Name, PhotoId, ReadyLibrary, ReadyServices, Uploaded
+from scenewise.api.uploads import request_body
 from scenewise.domain.photos import Photo
 from scenewise.errors import NotFound
 from scenewise.library.folder.files import MEDIA_TYPES
@@ -70,7 +71,7 @@ def _json_line(photo: Photo) -> str:
     return json.dumps(fields, ensure_ascii=False) + "\n"
 
 
-@page_router.post("/rendition")
+@page_router.post("/rendition", openapi_extra=request_body())
 async def rendition(library: ReadyLibrary, upload: Uploaded) -> dict[str, str | int]:
     """Return a small JPEG of a picture that a browser cannot show, such as a HEIC, and its original size."""
     picture = await library.inference.decode(upload.image)
