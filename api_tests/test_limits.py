@@ -46,7 +46,7 @@ def heard_until_closed(client):
 
 
 def test_stalled_uploads_give_way_to_others_and_are_all_dropped(tight, connect, photos):
-    stalled = [connect(UPLOAD % 1_000_000 + bytes(999_000)) for _ in range(4)]
+    stalled = [connect(UPLOAD % 1_000_000 + bytes(999_000)) for _ in range(3)]
     time.sleep(TIMEOUT / 3)
     assert tight.caption(photos["cat"] + bytes(500_000)).status_code == 200
     for reply in map(heard_until_closed, stalled):

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BaseModel, Field
 
 UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
 Precision = Literal["int8", "fp16", "fp32"]
-DECODING_MB = 1000
+DECODING_MB = 900
 """The default for the memory that all pictures together may take while they are decoded."""
 
 

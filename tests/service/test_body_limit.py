@@ -23,13 +23,13 @@ def test_uploads_past_the_total_get_429_until_others_finish_while_small_bodies_p
     async def scenario():
         async with httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://test") as client:
             large = bytes(1_000_000)
-            holding = asyncio.gather(*(client.post("/?hold=1", content=large) for _ in range(4)))
-            for _ in range(4):
+            holding = asyncio.gather(*(client.post("/?hold=1", content=large) for _ in range(3)))
+            for _ in range(3):
                 await held.get()
             assert (await client.post("/", content=large)).status_code == 429
             assert (await client.post("/", content=b"small")).json() == 5
             released.set()
-            assert [reply.json() for reply in await holding] == [len(large)] * 4
+            assert [reply.json() for reply in await holding] == [len(large)] * 3
             assert (await client.post("/", content=large)).json() == len(large)
 
     asyncio.run(asyncio.wait_for(scenario(), 30))

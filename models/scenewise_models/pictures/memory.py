@@ -5,7 +5,7 @@ import math
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from PIL import ExifTags
@@ -16,6 +16,7 @@ from scenewise_models.pictures.flattening import MAX_FLATTENED_PIXELS, is_flat
 
 _LARGE = 150_000_000
 """After decoding with more bytes than this, the freed memory is handed back to the system."""
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 class MemoryBudget:
@@ -37,19 +38,30 @@ class MemoryBudget:
             self._returned.wait_for(lambda: needed <= self._free)
             self._free -= needed
         try:
-            yield
+            with _returning_memory() if needed > _LARGE else nullcontext():
+                yield
         finally:
-            if needed > _LARGE:
-                return_freed_memory()
             with self._returned:
                 self._free += needed
                 self._returned.notify()
 
 
-def return_freed_memory() -> None:
-    """glibc keeps what each thread has freed, for that thread alone."""
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)
+@contextmanager
+def _returning_memory() -> Iterator[None]:
+    """glibc would keep up to 64 MB of what each thread frees, beyond the reach of `malloc_trim`."""
+    libc = ctypes.CDLL(None) if sys.platform == "linux" else None
+    if libc is None or not hasattr(libc, "malloc_trim"):
+        yield
+        return
+    libc.mallopt(_M_MMAP_THRESHOLD, 4 << 20)
+    libc.mallopt(_M_TRIM_THRESHOLD, 4 << 20)
+    try:
+        yield
+    finally:
+        libc.malloc_trim(0)
+        # glibc settles on these values by itself. They spare ordinary pictures the cost of new pages.
+        libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        libc.mallopt(_M_TRIM_THRESHOLD, 64 << 20)
 
 
 def bytes_to_decode(source: Any, full_size: tuple[int, int], file_size: int, side: int) -> int:

@@ -12,7 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from scenewise.errors import Overloaded, Stalled, TooLarge
 from scenewise.settings import MEGABYTE
 
-_BODIES_AT_ONCE = 4
+_BODIES_AT_ONCE = 3
 _ALWAYS_ADMITTED = 65536
 """A body of up to this many bytes, such as a query, is not refused because uploads fill the total."""
 _MAX_WITHOUT_PICTURES = 8 * MEGABYTE
