@@ -229,6 +229,19 @@ def test_an_excluded_photo_leaves_and_returns_with_its_words(folder, pattern):
     assert folder.texts() == TEXTS
 
 
+def test_a_scan_restores_what_a_damaged_database_lost(folder, tmp_path, database, database_url):
+    with database.writing() as connection:
+        connection.exec_driver_sql("DELETE FROM previews WHERE key = 1")
+        connection.exec_driver_sql("DELETE FROM vectors WHERE key = 2")
+    with (tmp_path / "export").open("wb") as file:
+        assert write_archive(database, [], file) == (3, 2)
+    folder.store.delete_collection("c")
+    main(["import", str(tmp_path / "export"), "--database-url", database_url, "--data-dir", str(tmp_path)])
+    folder.scan()
+    assert folder.texts() == TEXTS and len(folder.library.added) == 2
+    assert all(folder.store.preview("c", photo.id) for photo in folder.photos().values())
+
+
 def test_a_renamed_root_and_an_older_export_leave_one_of_each(folder, tmp_path, database, database_url):
     with (tmp_path / "export").open("wb") as file:
         write_archive(database, [], file)

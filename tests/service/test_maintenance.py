@@ -130,7 +130,7 @@ def test_nothing_is_overwritten_unless_asked(tmp_path, run, store):
     ("damage", "cause"),
     [
         (lambda lines: lines[:-1], "cut short"),
-        (lambda lines: [*lines[:-2], lines[-2][:50]], "Line 6 .* damaged"),
+        (lambda lines: [*lines[:-2], lines[-2][:50]], "Line 6 .* Invalid JSON"),
         (lambda lines: lines[:2] + lines[3:], "counts its photos"),
         (lambda lines: lines + lines[1:], "counts its photos"),
         (lambda lines: [lines[0].replace("1", "2"), *lines[1:]], "newer scenewise"),
@@ -139,6 +139,14 @@ def test_nothing_is_overwritten_unless_asked(tmp_path, run, store):
         (lambda lines: [*lines[:5], json.dumps(json.loads(lines[5]) | {"vector": ""}), lines[6]], "unit"),
         (lambda lines: [line.replace('"confidence":0.5', '"confidence":NaN') for line in lines], "finite"),
         (lambda lines: [line.replace('"score":0.9', '"score":Infinity') for line in lines], "finite"),
+        (lambda lines: [line.replace('"width":640', '"width":0') for line in lines], "Line 3 .* width"),
+        (lambda lines: [line.replace('"height":480', '"height":3000000000') for line in lines], "height"),
+        (lambda lines: [line.replace('"object":1', '"object":2') for line in lines], "relation"),
+        (lambda lines: [line.replace("a horse", "\\u0000") for line in lines], "caption holds a NUL"),
+        (
+            lambda lines: [line.replace('"id":"2"', '"id":"1"') for line in lines],
+            "two photos with the id '1'",
+        ),
         (lambda lines: [line.replace('"name":"d"', '"name":"a/b"') for line in lines], "Line 5 .* name"),
         (lambda lines: [line.replace('"name":"d"', '"name":"taken"') for line in lines], "search model"),
     ],
@@ -152,6 +160,27 @@ def test_a_file_that_cannot_go_in_whole_changes_nothing(tmp_path, run, store, sp
     with pytest.raises(SystemExit, match=cause):
         run("import", tmp_path / "file")
     assert store.collections() == [Collection("taken", "model-2", 0)]
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+@pytest.mark.parametrize(
+    "resave",
+    [
+        lambda text: text.encode("utf-8-sig"),
+        lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+        lambda text: ("\n" + text.replace("\n", "\n \n")).encode(),
+        lambda text: "\n".join(
+            json.dumps(dict(reversed(json.loads(one).items()))) for one in text.split("\n")[:-1]
+        ).encode(),
+    ],
+    ids=["a byte order mark", "UTF-16 with CR LF", "blank lines", "other orders of keys"],
+)
+def test_an_export_that_another_program_saved_is_imported(tmp_path, run, store, spare, resave):
+    spare[1].put("c", MODEL, [new(1, caption="two\u2028lines"), new("旅")])
+    run("export", tmp_path / "file", url=spare[0])
+    (tmp_path / "file").write_bytes(resave((tmp_path / "file").read_text("utf-8")))
+    run("import", tmp_path / "file")
+    assert contents(store) == contents(spare[1])
 
 
 def test_an_empty_database_is_no_backup(tmp_path, run):

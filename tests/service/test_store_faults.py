@@ -3,15 +3,18 @@
 import itertools
 import multiprocessing
 import random
+import sqlite3
 import time
 from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import sqlalchemy as sa
 from stored_photos import MODEL, found, listed, new, vector
 
 from scenewise.errors import DiskFull, StartupError, Unavailable
+from scenewise.storage.sql import backends
 from scenewise.storage.sql.database import Database
 from scenewise.storage.sql.model_change import ModelChange
 from scenewise.storage.store import Store
@@ -149,3 +152,14 @@ def test_a_slow_statement_is_waited_for_and_a_frozen_one_is_not(tmp_path, postgr
         ):
             connection.exec_driver_sql("SELECT 1")
         assert Store(database).collections() == []
+
+
+def test_an_sqlite_that_is_too_old_is_refused_at_once_with_the_remedy(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 26, 0))
+    with pytest.raises(StartupError, match=r"3\.33 or later.*uv or conda"):
+        Database(tmp_path)
+
+
+def test_no_statement_needs_the_returning_clause_that_sqlite_334_lacks():
+    sources = Path(backends.__file__).parent.rglob("*.py")
+    assert [path.name for path in sources if ".returning(" in path.read_text()] == []

@@ -5,12 +5,13 @@ import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
 from tqdm import tqdm
 
-from scenewise.errors import InvalidRequest
+from scenewise.errors import DatabaseDamaged, InvalidRequest
 from scenewise.library.reindexing import reindex
 from scenewise.settings import ClientSettings, DatabaseSettings
 from scenewise.storage.archive import check_archive, read_archive, write_archive
@@ -24,8 +25,15 @@ def export_collections(
     if file != "-" and os.path.lexists(file) and not (replace and Path(file).is_file()):
         raise InvalidRequest(f"{file} exists. Choose another name, or replace a file with --replace.")
     with closing(Database.of(settings)) as database, _open_target(file) as target:
-        count = write_archive(database, collections, target)
+        count, losses = write_archive(database, collections, target.file)
+        if losses and file != "-" and os.path.lexists(file):  # The older backup may hold what is now lost.
+            target.name = f"{file}.rescued"
     print(f"Photos exported: {count:,}", file=sys.stderr)
+    if losses:
+        raise DatabaseDamaged(
+            f"The database is damaged, and the parts named above are lost. All the rest is in {target.name}. "
+            "Import that into a new --data-dir."
+        )
 
 
 def import_collections(settings: DatabaseSettings, file: Path, replace: bool) -> None:
@@ -49,21 +57,27 @@ def reindex_collections(settings: ClientSettings, collections: Sequence[str]) ->
             print(f"{name} is up to date. Photos redone: {count:,}", file=sys.stderr)
 
 
+@dataclass
+class _Target:
+    file: IO[bytes]
+    name: str
+
+
 @contextmanager
-def _open_target(name: str) -> Iterator[IO[bytes]]:
+def _open_target(name: str) -> Iterator[_Target]:
     """A file gets its name only when it is complete and on disk."""
     try:
         if name == "-":
-            yield sys.stdout.buffer
+            yield _Target(sys.stdout.buffer, "the output")
             sys.stdout.buffer.flush()
             return
         with tempfile.TemporaryDirectory(prefix=".scenewise-", dir=Path(name).parent) as folder:
             partial = Path(folder) / "export"
             partial.touch(mode=0o600)
             with partial.open("wb") as file:
-                yield file
+                yield (target := _Target(file, name))
                 file.flush()
                 os.fsync(file.fileno())
-            partial.replace(name)
+            partial.replace(target.name)
     except OSError as error:
         raise InvalidRequest(f"Cannot write {name}: {error.strerror}.") from error

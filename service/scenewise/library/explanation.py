@@ -3,8 +3,10 @@
 import io
 from dataclasses import replace
 
+import numpy as np
 from PIL import Image
 
+from scenewise.errors import NotFound
 from scenewise.library.local import LocalLibrary
 from scenewise_models.results import DetectedObject
 
@@ -17,12 +19,15 @@ async def matching_regions(
     library: LocalLibrary, collection: str, photo_id: str, text: str
 ) -> list[DetectedObject]:
     photo, preview = await library.get(collection, photo_id), await library.preview(collection, photo_id)
-    image, objects = Image.open(io.BytesIO(preview)), photo.objects[:_MAX_REGIONS]
+    try:
+        image, objects = Image.open(io.BytesIO(preview)).convert("RGB"), photo.objects[:_MAX_REGIONS]
+    except OSError as error:
+        raise NotFound("The photo's preview is lost. Add its file again.", "id") from error
 
     def crop(thing: DetectedObject) -> bytes:
-        x1, y1, x2, y2 = (side * (image.width / photo.width) for side in thing.box)
-        start = max(x1 - _MARGIN_PIXELS, 0), max(y1 - _MARGIN_PIXELS, 0)
-        end = min(x2 + _MARGIN_PIXELS, image.width), min(y2 + _MARGIN_PIXELS, image.height)
+        corners = np.clip(np.reshape(thing.box, (2, 2)) * (image.width / photo.width), 0, image.size)
+        start = np.maximum(corners.min(0) - _MARGIN_PIXELS, 0)
+        end = np.minimum(corners.max(0) + _MARGIN_PIXELS, image.size)
         image.crop((*start, *end)).save(file := io.BytesIO(), "BMP")
         return file.getvalue()
 

@@ -5,13 +5,15 @@ file that was cut short.
 """
 
 import base64
+import io
+import json
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import IO, Annotated, Literal
 
-import numpy as np
 from pydantic import AfterValidator, BaseModel, Field, TypeAdapter, ValidationError
+from pydantic_core import to_json
 
 from scenewise.domain.checks import check_id, check_metadata, check_name
 from scenewise.domain.files import FileRecord, StoredFile
@@ -20,21 +22,20 @@ from scenewise.domain.words import SetAside
 from scenewise.errors import InvalidRequest
 from scenewise.storage.records import Record
 from scenewise.storage.sql import collection_rows
-from scenewise.storage.sql.column_types import pack_vector, unpack_vector
+from scenewise.storage.sql.column_types import pack_vector, unpack_unit_vector
 from scenewise.storage.sql.database import Database
-from scenewise.storage.sql.file_rows import all_exclusions
 from scenewise.storage.sql.photo_rows import PhotoRows
-from scenewise.storage.sql.set_aside_rows import SetAsideRows
+from scenewise.storage.sql.rescue import Rescue
 from scenewise.storage.store import Store
 
-_FIRST_LINE = b'{"type":"scenewise","version":1}'
+_FIRST_LINE = {"type": "scenewise", "version": 1}
 _PHOTOS_AT_ONCE = 200
 
 
 class Header(BaseModel, frozen=True):
     type: Literal["collection"] = "collection"
     name: Annotated[str, AfterValidator(check_name)]
-    search_id: str
+    search_id: Annotated[str, Field(pattern=r"^[^\x00]+$")]
 
 
 class _Entry(BaseModel):
@@ -45,11 +46,11 @@ class _Entry(BaseModel):
     """The preview and the vector are in base64."""
 
     def unpacked(self) -> NewPhoto:
-        check_id(self.photo.id)
-        check_metadata(self.photo.metadata)
-        vector = unpack_vector(base64.b64decode(self.vector, validate=True))
-        if len(vector) % 4 or not 0.99 < np.linalg.norm(vector) < 1.01:
-            raise ValueError("its vector is not a unit vector of float16")
+        _check_picture(self.photo)
+        ends = [end for relation in self.photo.relations for end in (relation.subject, relation.object)]
+        if not set(ends) <= set(range(len(self.photo.objects))):
+            raise ValueError("a relation names an object that the photo does not have")
+        vector = unpack_unit_vector(base64.b64decode(self.vector, validate=True))
         file = self.photo.file or FileRecord.in_metadata(self.photo.id, self.photo.metadata)
         return NewPhoto(replace(self.photo, file=file), vector, base64.b64decode(self.preview, validate=True))
 
@@ -60,8 +61,7 @@ class _SetAside(BaseModel):
     preview: bytes
 
     def unpacked(self) -> Record:
-        check_id(self.words.id)
-        check_metadata(self.words.metadata)
+        _check_picture(self.words)
         return self.words, base64.b64decode(self.preview, validate=True)
 
 
@@ -70,8 +70,22 @@ class _Exclusion(BaseModel):
     excluded: StoredFile
 
     def unpacked(self) -> Record:
-        check_id(self.excluded.id)
+        _check_texts(self.excluded)
         return self.excluded
+
+
+def _check_picture(held: Photo | SetAside) -> None:
+    _check_texts(held)
+    check_metadata(held.metadata)
+    if not (0 < held.width < 2**31 and 0 < held.height < 2**31):
+        raise ValueError("its width and height must each be from 1 to 2,147,483,647")
+
+
+def _check_texts(held: Photo | SetAside | StoredFile) -> None:
+    check_id(held.id)
+    for field in fields(held):
+        if isinstance(text := getattr(held, field.name), str) and "\0" in text:
+            raise ValueError(f"its {field.name} holds a NUL character")
 
 
 class _End(BaseModel):
@@ -83,34 +97,39 @@ _Line = Header | _Entry | _SetAside | _Exclusion | _End
 _LINE: TypeAdapter[_Line] = TypeAdapter(Annotated[_Line, Field(discriminator="type")])
 
 
-def write_archive(database: Database, names: Sequence[str], file: IO[bytes]) -> int:
-    """Write the named collections, or all, and count their photos. The one snapshot blocks no writer."""
+def write_archive(database: Database, names: Sequence[str], file: IO[bytes]) -> tuple[int, int]:
+    """Write the named collections, or all, from one snapshot that blocks no writer.
+
+    Return the number of photos, and the number of things that damage to the database has cost.
+    """
 
     def write(line: _Line) -> None:
         file.write(_LINE.dump_json(line, exclude_computed_fields=True) + b"\n")
 
-    count = 0
+    count = losses = 0
     with database.reading() as connection:
         collections = collection_rows.choose(connection, names)
-        file.write(_FIRST_LINE + b"\n")
+        file.write(to_json(_FIRST_LINE) + b"\n")
         for collection in collections:
             write(Header(name=collection.name, search_id=collection.search_id))
-            rows = PhotoRows(connection, collection)
-            for stored in rows.read_all():
+            rescue = Rescue(PhotoRows(connection, collection))
+            for stored in rescue.photos():
                 vector, preview = map(base64.b64encode, (pack_vector(stored.vector), stored.preview))
                 write(_Entry(photo=stored.photo, vector=vector, preview=preview))
                 count += 1
-            for words, preview in SetAsideRows(rows).read_all():
+            for words, preview in rescue.set_aside():
                 write(_SetAside(words=words, preview=base64.b64encode(preview)))
-            for excluded in all_exclusions(rows):
+            for excluded in rescue.exclusions():
                 write(_Exclusion(excluded=excluded))
+            losses += rescue.losses
+        connection.rollback()  # SQLite refuses to commit a transaction that has met damage.
     write(_End(photos=count))
-    return count
+    return count, losses
 
 
 def check_archive(path: Path, store: Store) -> int:
     """Count the file's photos, and raise an error unless all of them can go into the store."""
-    count = 0
+    seen: set[tuple[str, str]] = set()
     sizes: dict[Header, set[int]] = {}
     for header, additions, _ in read_archive(path):
         if header not in sizes:
@@ -119,8 +138,11 @@ def check_archive(path: Path, store: Store) -> int:
         sizes[header].update(len(new.vector) for new in additions)
         if len(sizes[header]) > 1:
             raise InvalidRequest(f"{path} would give '{header.name}' vectors of different sizes.")
-        count += len(additions)
-    return count
+        for name in ((header.name, new.photo.id) for new in additions):
+            if name in seen:
+                raise InvalidRequest(f"{path} has two photos with the id '{name[1]}' in '{header.name}'.")
+            seen.add(name)
+    return len(seen)
 
 
 def read_archive(path: Path) -> Iterator[tuple[Header, list[NewPhoto], list[Record]]]:
@@ -154,20 +176,32 @@ def read_archive(path: Path) -> Iterator[tuple[Header, list[NewPhoto], list[Reco
 def _read_lines(path: Path) -> Iterator[Header | NewPhoto | Record | _End]:
     try:
         with path.open("rb") as file:
-            if b"".join(file.readline(256).split()) != _FIRST_LINE:
+            # An editor may add a byte order mark, and PowerShell writes standard output as UTF-16.
+            decoded = io.TextIOWrapper(file, json.detect_encoding(file.peek(4)))
+            lines = ((number, text) for number, text in enumerate(decoded, 1) if text.strip())
+            if not _is_first_line(next(lines, (1, ""))[1]):
                 raise InvalidRequest(
                     f"{path} is not an export of version 1. It may be compressed, or from a newer scenewise."
                 )
-            for number, text in enumerate(file, 2):
+            for number, text in lines:
                 try:
                     yield _parse(text)
                 except (ValueError, InvalidRequest) as error:
-                    raise InvalidRequest(f"Line {number} of {path} is damaged: {error}") from error
+                    raise InvalidRequest(f"Line {number} of {path} cannot be imported: {error}") from error
+    except UnicodeError as error:
+        raise InvalidRequest(f"{path} is not UTF-8 text. It may be compressed, or damaged.") from error
     except OSError as error:
         raise InvalidRequest(f"Cannot read {path}: {error.strerror}.") from error
 
 
-def _parse(text: bytes) -> Header | NewPhoto | Record | _End:
+def _is_first_line(text: str) -> bool:
+    try:
+        return json.loads(text[:1000]) == _FIRST_LINE
+    except (ValueError, RecursionError):
+        return False
+
+
+def _parse(text: str) -> Header | NewPhoto | Record | _End:
     try:
         line = _LINE.validate_json(text)
     except ValidationError as error:

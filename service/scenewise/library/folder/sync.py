@@ -148,7 +148,12 @@ class FolderSync:
             raise InvalidRequest(f"{error} A file's id is its path: rename it.") from error
         data, old = await asyncio.to_thread(read_file, Path(file.path), self._max_mb), self.stored.get(key)
         record = self._planner.record(file, old)
-        if old and old.content_hash == (await asyncio.to_thread(hashlib.sha256, data)).hexdigest():
+        is_whole = old and old.file.stamp  # A photo that lost a part to a damaged database has no stamp.
+        if (
+            old
+            and is_whole
+            and old.content_hash == (await asyncio.to_thread(hashlib.sha256, data)).hexdigest()
+        ):
             self._unchanged.append(Move(key, old.content_hash, key, record))
             if len(self._unchanged) == MAX_CHANGES:
                 self._unchanged, unchanged = [], self._unchanged

@@ -22,18 +22,12 @@ IS_LISTED = sa.and_(IN_COLLECTION, photos.c.id.in_(sa.bindparam("ids")))
 PHOTOS = sa.select(photos.c.key, *(photos.c[field.name] for field in fields(Photo)))
 _IS_PHOTO = sa.and_(IN_COLLECTION, photos.c.id == sa.bindparam("photo"))
 _GET = PHOTOS.where(_IS_PHOTO)
-_INSERT = photos.insert().returning(photos.c.id, photos.c.key)
-_UPDATE = photos.update().where(_IS_PHOTO).returning(photos.c.key)
-_DELETE = photos.delete().where(_IS_PHOTO).returning(*PHOTOS.selected_columns)
+# No statement uses RETURNING, which the SQLite of RHEL 9 and Debian 11 lacks.
+_KEYS = sa.select(photos.c.id, photos.c.key).where(IS_LISTED)
+_UPDATE = photos.update().where(_IS_PHOTO)
+_DELETE = photos.delete().where(_IS_PHOTO)
 _PREVIEW = sa.select(previews.c.jpeg).join(photos).where(_IS_PHOTO)
 _VECTOR = sa.select(vectors.c.vector).join(photos).where(_IS_PHOTO)
-_WHOLE_AFTER = (
-    PHOTOS.add_columns(vectors.c.vector, previews.c.jpeg)
-    .select_from(photos.join(vectors).join(previews))
-    .where(IN_COLLECTION, photos.c.key > sa.bindparam("after"))
-    .order_by(photos.c.key)
-    .limit(200)
-)
 _PHOTO = TypeAdapter(Photo)
 
 
@@ -64,20 +58,13 @@ class PhotoRows:
         return unpack_vector(self._one(_VECTOR, photo_id).vector)
 
     def existing(self, ids: Sequence[str]) -> set[str]:
-        return set(self.execute(sa.select(photos.c.id).where(IS_LISTED), ids=ids).scalars())
-
-    def read_all(self) -> Iterator[NewPhoto]:
-        """Yield every photo with its vector and preview, oldest first."""
-        after = 0
-        while rows := self.execute(_WHOLE_AFTER, after=after).all():
-            yield from (NewPhoto(to_photo(row), unpack_vector(row.vector), row.jpeg) for row in rows)
-            after = rows[-1].key
+        return set(self.execute(_KEYS, ids=ids).scalars())
 
     def insert(self, additions: Sequence[NewPhoto]) -> None:
         """The ids must be distinct, and new to the collection."""
         execute, parent = self.connection.execute, {"collection_key": self.collection.key}
-        inserted = execute(_INSERT, [parent | vars(new.photo) for new in additions])
-        keys = {row.id: row.key for row in inserted}
+        execute(photos.insert(), [parent | vars(new.photo) for new in additions])
+        keys = {row.id: row.key for row in self.execute(_KEYS, ids=[new.photo.id for new in additions])}
         keyed = [(keys[new.photo.id], new) for new in additions]
         packed = [{**parent, "key": key, "vector": pack_vector(new.vector)} for key, new in keyed]
         execute(vectors.insert(), packed)
@@ -85,16 +72,19 @@ class PhotoRows:
         self._add_postings({key: new.photo for key, new in keyed})
 
     def update(self, photo_id: str, photo: Photo) -> None:
-        key = self.execute(_UPDATE, photo=photo_id, **vars(photo)).scalar_one()
+        key = self.execute(_KEYS, ids=[photo_id]).one().key
+        self.execute(_UPDATE, photo=photo_id, **vars(photo))
         self.connection.execute(postings.delete().where(postings.c.key == key))
         self._add_postings({key: photo})
 
     def rename(self, photo_id: str, new_id: str) -> None:
         """This leaves the postings as they are, so an `update` must follow."""
-        self.execute(_UPDATE, photo=photo_id, id=new_id).one()
+        self.execute(_UPDATE, photo=photo_id, id=new_id)
 
     def delete(self, photo_id: str) -> Photo:
-        return to_photo(self._one(_DELETE, photo_id))
+        photo = self.get(photo_id)
+        self.execute(_DELETE, photo=photo_id)
+        return photo
 
     def _one(self, statement: sa.Executable, photo_id: str) -> sa.Row:
         if (row := self.execute(statement, photo=photo_id).first()) is None:

@@ -1,7 +1,8 @@
 """Statements on the words that are set aside."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import fields, replace
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -32,8 +33,8 @@ class SetAsideRows:
                 return held
         row = vars(entry) | {"collection_key": self._rows.collection.key, "preview": preview, "tone": tone}
         del row["number"]
-        number = self._rows.connection.execute(set_aside.insert().returning(set_aside.c.number), row)
-        return replace(entry, number=number.scalar_one())
+        key: Any = self._rows.connection.execute(set_aside.insert(), row).inserted_primary_key
+        return replace(entry, number=key.number)
 
     def get(self, number: int) -> SetAside:
         if not (found := self._read(_ENTRIES.where(_HAS_NUMBER), entry=number)):
@@ -68,10 +69,6 @@ class SetAsideRows:
         return SetAsidePage(
             found[:limit], str(found[limit - 1].number) if len(found) > limit else None, count
         )
-
-    def read_all(self) -> Iterator[tuple[SetAside, bytes]]:
-        """Yield every entry with its preview, oldest first."""
-        return ((entry, self.preview(entry)) for entry in self._read(_ENTRIES.order_by(set_aside.c.number)))
 
     def _read(self, statement: sa.Select, **parameters: object) -> list[SetAside]:
         return [SetAside(*row) for row in self._rows.execute(statement, **parameters)]
