@@ -3,15 +3,16 @@
 import io
 import random
 import sqlite3
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from stored_photos import MODEL, listed, new
 
 from scenewise.cli import main
 from scenewise.domain.photos import Edit
-from scenewise.errors import DatabaseDamaged, ServiceError
+from scenewise.errors import DatabaseDamaged, ServiceError, StartupError
 from scenewise.storage.archive import read_archive, write_archive
 from scenewise.storage.sql.database import Database
 from scenewise.storage.store import Store
@@ -79,6 +80,23 @@ def test_damage_is_logged_and_the_rescue_spares_an_older_backup(tmp_path, health
     run("import", tmp_path / "backup.rescued", folder=tmp_path / "new")
     with closing(Database(tmp_path / "new")) as database:
         assert {photo.caption for photo in listed(Store(database))} == {f"words {n}" for n in range(PHOTOS)}
+
+
+@pytest.mark.parametrize("table", ["postings", "previews"])
+def test_a_database_of_the_release_is_exported_even_if_damage_prevents_its_migration(tmp_path, table):
+    released = Path(__file__).parents[1] / "released"
+    (tmp_path / "scenewise.db").write_bytes(healthy := (released / "data/scenewise.db").read_bytes())
+    damage(tmp_path, healthy, *roots(tmp_path, table), bytes(PAGE))
+    if table == "postings":
+        with pytest.raises(StartupError, match="scenewise export"):
+            Database(tmp_path)
+    with pytest.raises(SystemExit) if table == "previews" else nullcontext():
+        main(["export", str(tmp_path / "export"), "--data-dir", str(tmp_path)])
+    saved, expected = (
+        [(one.photo.id, one.photo.caption) for _, group, _ in read_archive(path) for one in group]
+        for path in (tmp_path / "export", released / "export.jsonl")
+    )
+    assert saved == expected
 
 
 def test_postgresql_exports_round_a_damaged_page(tmp_path, postgres_server):

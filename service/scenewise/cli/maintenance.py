@@ -24,8 +24,11 @@ def export_collections(
 ) -> None:
     if file != "-" and os.path.lexists(file) and not (replace and Path(file).is_file()):
         raise InvalidRequest(f"{file} exists. Choose another name, or replace a file with --replace.")
-    with closing(Database.of(settings)) as database, _open_target(file) as target:
-        count, losses = write_archive(database, collections, target.file)
+    with closing(Database.of(settings, rescuing=True)) as database, _open_target(file) as target:
+        try:
+            count, losses = write_archive(database, collections, target.file)
+        except DatabaseDamaged as error:
+            raise DatabaseDamaged("The damage hides which collections there are. Import a backup.") from error
         if losses and file != "-" and os.path.lexists(file):  # The older backup may hold what is now lost.
             target.name = f"{file}.rescued"
     print(f"Photos exported: {count:,}", file=sys.stderr)

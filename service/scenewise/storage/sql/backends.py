@@ -61,7 +61,7 @@ def is_disk_full(error: BaseException | None) -> bool:
 def is_damage(error: BaseException | None) -> bool:
     code = getattr(error, "sqlite_errorcode", 0)
     return (
-        code & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+        code & 0xFF == sqlite3.SQLITE_CORRUPT
         or code == sqlite3.SQLITE_IOERR_READ
         or str(error).startswith("Could not decode to UTF-8")
         or getattr(error, "sqlstate", None) in ("XX001", "XX002")

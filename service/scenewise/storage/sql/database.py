@@ -25,8 +25,13 @@ _SECONDS_BETWEEN_LOGS = 10
 
 
 class Database:
-    def __init__(self, data_dir: Path, url: str | None = None, *, exclusive: bool = False) -> None:
-        """With SQLite, one `exclusive` process at a time may use the folder. PostgreSQL needs no folder."""
+    def __init__(
+        self, data_dir: Path, url: str | None = None, *, exclusive: bool = False, rescuing: bool = False
+    ) -> None:
+        """With SQLite, one `exclusive` process at a time may use the folder. PostgreSQL needs no folder.
+
+        For `rescuing`, the database is opened even if damage or a full disk keeps it at an older schema.
+        """
         self._backend = choose_backend(data_dir, url)
         self.name = self._backend.name
         self._quiet_until = math.inf  # A failure to open is reported once, by the command.
@@ -38,7 +43,8 @@ class Database:
                         lock = filelock.FileLock(data_dir / "lock", timeout=0, thread_local=False)
                         resources.enter_context(lock)
                 resources.callback(self._backend.engine.dispose)
-                self._migrate()
+                with suppress(*(DatabaseDamaged, DiskFull, ValueError) if rescuing else ()):
+                    self._migrate()
             except filelock.Timeout as error:
                 raise StartupError(
                     f"Another scenewise is using {data_dir}. Stop that server, or change --data-dir."
@@ -47,6 +53,8 @@ class Database:
                 raise StartupError(
                     f"{self.name} was written by a newer scenewise and is left untouched. Upgrade scenewise."
                 ) from error
+            except DatabaseDamaged as error:
+                raise StartupError(f"Cannot open {self.name}. {error}") from error
             except (OSError, ServiceError) as error:
                 cause = getattr(error.__cause__, "orig", error)
                 raise StartupError(f"Cannot open {self.name}: {cause}") from error
@@ -57,8 +65,8 @@ class Database:
             self._resources, self._quiet_until = resources.pop_all(), 0
 
     @staticmethod
-    def of(settings: DatabaseSettings, *, exclusive: bool = False) -> "Database":
-        return Database(settings.data_dir, settings.database_url, exclusive=exclusive)
+    def of(settings: DatabaseSettings, **options: bool) -> "Database":
+        return Database(settings.data_dir, settings.database_url, **options)
 
     def reading(self) -> AbstractContextManager[sa.Connection]:
         """Begin a transaction in which every statement sees the same snapshot."""

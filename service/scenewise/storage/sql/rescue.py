@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 import sqlalchemy as sa
 
-from scenewise.domain.files import StoredFile
+from scenewise.domain.files import FileRecord, StoredFile
 from scenewise.domain.photos import NewPhoto
 from scenewise.domain.queries import Floats
 from scenewise.domain.words import SetAside
@@ -18,7 +18,7 @@ from scenewise.errors import NotFound
 from scenewise.storage.sql.backends import is_damage
 from scenewise.storage.sql.column_types import unpack_unit_vector
 from scenewise.storage.sql.file_rows import all_exclusions
-from scenewise.storage.sql.photo_rows import IN_COLLECTION, PHOTOS, PhotoRows, to_photo
+from scenewise.storage.sql.photo_rows import IN_COLLECTION, PhotoRows, to_photo
 from scenewise.storage.sql.schema import photos, previews, set_aside, vectors
 from scenewise.storage.sql.set_aside_rows import SetAsideRows
 
@@ -27,13 +27,6 @@ Result = TypeVar("Result")
 
 _AT_ONCE = 200
 _USUAL_DIMENSIONS = 768
-_WHOLE_AFTER = (
-    PHOTOS.add_columns(vectors.c.vector, previews.c.jpeg)
-    .select_from(photos.outerjoin(vectors).outerjoin(previews))
-    .where(IN_COLLECTION, photos.c.key > sa.bindparam("after"))
-    .order_by(photos.c.key)
-    .limit(_AT_ONCE)
-)
 
 
 class Rescue:
@@ -41,6 +34,9 @@ class Rescue:
 
     def __init__(self, rows: PhotoRows) -> None:
         self._rows, self.losses, self._dimensions = rows, 0, 0
+        # Damage may have prevented a migration, so only the tables and columns that exist are read.
+        self._schema = sa.inspect(rows.connection)
+        self._photos = sa.select(*(photos.c[column["name"]] for column in self._schema.get_columns("photos")))
         self._guard: Callable[[], AbstractContextManager] = nullcontext
         if rows.connection.dialect.name == "postgresql":
             # There, an error would end the transaction, and a scan for one row would meet every page.
@@ -64,7 +60,7 @@ class Rescue:
     def set_aside(self) -> Iterator[tuple[SetAside, bytes]]:
         """Yield each entry with its preview, oldest first."""
         entries = SetAsideRows(self._rows)
-        for number in self._keys([set_aside.c.number]):
+        for number in self._keys([set_aside.c.number]) if self._schema.has_table("set_aside") else []:
             if (entry := self._attempt(entries.get, number)) is None:
                 self._report(f"the words set aside as number {number} are lost")
                 continue
@@ -73,6 +69,8 @@ class Rescue:
             yield entry, preview or b""
 
     def exclusions(self) -> list[StoredFile]:
+        if not self._schema.has_table("exclusions"):
+            return []
         if (found := self._attempt(all_exclusions, self._rows)) is None:
             self._report("the list of excluded files is lost")
         return found or []
@@ -94,9 +92,12 @@ class Rescue:
         logger.warning("In the collection '%s', %s.", self._rows.collection.name, loss)
 
     def _whole_after(self, key: int) -> dict[int, NewPhoto | None]:
+        whole = self._photos.add_columns(vectors.c.vector, previews.c.jpeg)
+        whole = whole.select_from(photos.outerjoin(vectors).outerjoin(previews))
+        whole = whole.where(IN_COLLECTION, photos.c.key > key).order_by(photos.c.key).limit(_AT_ONCE)
         return {
             row.key: NewPhoto(to_photo(row), self._vector(row.vector), bytes(memoryview(row.jpeg)))
-            for row in self._rows.execute(_WHOLE_AFTER, after=key).all()
+            for row in self._rows.execute(whole).all()
         }
 
     def _keys(self, columns: list[sa.Column], after: int = 0, limit: int | None = None) -> list[int]:
@@ -111,7 +112,7 @@ class Rescue:
 
     def _salvage(self, key: int) -> NewPhoto | None:
         """A person's words outlast a lost vector or preview. Adding the file again makes those anew."""
-        if (photo := self._attempt(lambda: to_photo(self._one(PHOTOS, key)))) is None:
+        if (photo := self._attempt(lambda: to_photo(self._one(self._photos, key)))) is None:
             self._report(f"a photo is lost (number {key})")
             return None
         vector = self._attempt(lambda: self._vector(self._one(sa.select(vectors), key).vector))
@@ -121,7 +122,8 @@ class Rescue:
         lost = "vector" if vector is None else "preview"
         self._report(f"'{photo.id}' has lost its {lost}, which adding its file again restores")
         vector = self._stand_in_vector() if vector is None else vector
-        file = photo.file and replace(photo.file, stamp="")  # The next scan then reads the file again.
+        file = photo.file or FileRecord.in_metadata(photo.id, photo.metadata)
+        file = file and replace(file, stamp="")  # The next scan then reads the file again.
         return NewPhoto(replace(photo, caption_id="", file=file), vector, preview or b"")
 
     def _stand_in_vector(self) -> Floats:
