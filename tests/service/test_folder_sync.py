@@ -3,7 +3,7 @@
 import os
 import shutil
 import tempfile
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 from random import Random
@@ -18,6 +18,7 @@ from scenewise.cli import main
 from scenewise.domain.files import MAX_CHANGES, escape_path, unescape_path
 from scenewise.domain.photos import Edit
 from scenewise.domain.queries import Query
+from scenewise.library.folder.tree import Tree
 from scenewise.storage.archive import write_archive
 from scenewise.storage.sql.database import Database
 from scenewise.storage.store import Store
@@ -242,6 +243,15 @@ def test_a_scan_restores_what_a_damaged_database_lost(folder, tmp_path, database
     assert all(folder.store.preview("c", photo.id) for photo in folder.photos().values())
 
 
+@pytest.mark.parametrize("pattern", ["#1 [private]", "./#1 [private]/", "link/#1 [private]", "link/#*/*.jpg"])
+def test_a_path_to_exclude_is_understood_however_it_is_typed(folder, pattern, photos, tmp_path, monkeypatch):
+    folder.write("#1 [private]/owl.jpg", photos["owl"])
+    (tmp_path / "link").symlink_to(folder.root)
+    monkeypatch.chdir(tmp_path)
+    folder.scan(exclude=[pattern])
+    assert folder.texts() == TEXTS
+
+
 def test_a_renamed_root_and_an_older_export_leave_one_of_each(folder, tmp_path, database, database_url):
     with (tmp_path / "export").open("wb") as file:
         write_archive(database, [], file)
@@ -330,6 +340,28 @@ def test_an_export_holds_what_is_set_aside_and_what_is_kept_out(folder, tmp_path
         (tmp_path / "away.jpg").rename(folder / "back.jpg")
         restored.scan()
         assert restored.texts() == {"back.jpg": "Miso", "share/3.jpg": "Herbie"}
+
+
+PLACES = st.sampled_from(["a", "b", "a/a", "a/b", "b/a"])
+
+
+@given(st.lists(st.tuples(st.sampled_from(["write", "move", "remove", "look"]), PLACES, PLACES), max_size=20))
+def test_a_tree_that_is_read_again_in_parts_equals_one_that_is_read_whole(steps):
+    with tempfile.TemporaryDirectory() as root:
+        (kept := Tree(root)).refresh([root])
+        for turn, (step, one, other) in enumerate([*steps, ("look", "", "")]):
+            if step == "write":
+                Path(root, one).mkdir(parents=True, exist_ok=True)
+                Path(root, one, "1.jpg").write_bytes(bytes(turn))
+            elif step == "look":
+                kept.refresh(kept.outdated(kept.folders()))
+                (fresh := Tree(root)).refresh([root])
+                assert (kept.files, set(kept.folders())) == (fresh.files, set(fresh.folders()))
+            else:
+                with suppress(OSError):
+                    Path(root, one).rename(Path(root, other)) if step == "move" else shutil.rmtree(
+                        Path(root, one)
+                    )
 
 
 STEPS = ["say", "say", "rename", "swap", "copy", "delete", "replace", "rate", "turn", "unmount", "mount"]

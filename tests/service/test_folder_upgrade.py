@@ -7,6 +7,7 @@ import alembic.config
 from messy_folders import Folder, analysed, tagged
 from stored_photos import MODEL, listed, vector
 
+from scenewise.cli import main
 from scenewise.domain.queries import Query
 from scenewise.storage.sql.backends import choose_backend
 from scenewise.storage.sql.column_types import pack_vector
@@ -65,3 +66,18 @@ def test_the_first_scan_after_an_upgrade_follows_what_happened_meanwhile(tmp_pat
         assert sorted(folder.library.added) == [folder.id("3.jpg"), folder.id("4.jpg")]
         assert folder.photos()["dog.jpg"].metadata == {"note": "dog", "path": str(files["dog"])}
         assert not any(hit.exact for hit in store.search("c", MODEL, Query(vector(0), text="robin")))
+
+
+def test_forget_removes_a_folders_photos_even_if_they_had_lost_their_paths(tmp_path, photos, capsys):
+    files = [
+        tmp_path / folder / f"{name}.jpg" for folder, name in (("a", "dog"), ("a", "owl"), ("ab", "cat"))
+    ]
+    for path in files:
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(photos[path.stem])
+    store_as_released(tmp_path, None, files)
+    for flags, verb in ((["--dry-run"], "Would remove"), ([], "Removed")):
+        main(["forget", str(tmp_path / "a"), *flags, "--collection", "c", "--data-dir", str(tmp_path)])
+        assert capsys.readouterr().out.splitlines()[:-1] == [f"{verb} {path}" for path in files[:2]]
+    main(["aside", "--erase-all", "--collection", "c", "--data-dir", str(tmp_path)])
+    assert capsys.readouterr().out == "Erased 1\nErased 2\n"

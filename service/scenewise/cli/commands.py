@@ -32,7 +32,7 @@ _exclude = option(
 )
 _dry_run = option("--dry-run", is_flag=True, help="say what would happen, and change nothing")
 _NEUTRAL = 'neutral says "person" or "child"'
-_NUMBER = click.IntRange(1, 2**63 - 1)
+_NUMBER = click.IntRange(min=1)
 _without_models = with_settings(ClientSettings, only=["url", *DatabaseSettings.model_fields])
 _WORD_COUNT = click.IntRange(checks.MIN_CAPTION_WORDS, checks.MAX_CAPTION_WORDS)
 

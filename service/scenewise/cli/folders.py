@@ -3,21 +3,21 @@
 import json
 import os
 import sys
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from tqdm import tqdm
 
-from scenewise.domain.files import FileChanges, StoredFile, file_id, is_below, unescape_path
+from scenewise.domain.files import FileChanges, file_id, is_below, unescape_path
 from scenewise.domain.queries import SearchOptions, Term
 from scenewise.errors import InvalidRequest, NotFound
 from scenewise.library.folder.planning import Plan
 from scenewise.library.folder.sync import FolderSync
 from scenewise.library.folder.tree import Absence, Tree
-from scenewise.library.interface import Library, Records, all_files, retrying
+from scenewise.library.interface import Library, Records, all_files, pages, retrying
 
+_PRUNED = (Absence.DELETED, Absence.AWAY)
 _SKIPPED = {
     "video": "video",
     "raw": "raw file",
@@ -43,7 +43,7 @@ async def index(
         raise InvalidRequest(
             " ".join([f"There are no pictures under {tree.root}.", *(f"{one}." for one in skipped)])
         )
-    removing = {Absence.LEFT_OUT, *([Absence.DELETED, Absence.AWAY] if prune else [])}
+    removing = {Absence.LEFT_OUT, *(_PRUNED if prune else ())}
     counts = await (_preview if dry_run else _apply)(sync, plan, removing)
     for path, reason in sorted(sync.unreadable().items()):
         print(f"{path}: {reason}", file=sys.stderr)
@@ -53,36 +53,34 @@ async def index(
 
 async def _preview(sync: FolderSync, plan: Plan, removing: set[Absence]) -> dict[str, int]:
     doomed = plan.doomed(removing)
-    _print_paths("Would remove ", (sync.stored[key] for key in doomed))
+    _print_paths("Would remove ", doomed)
     counts = {"to read": len(plan.unread), "to move": plan.moved(), "to remove": len(doomed)}
     return counts | {"unchanged": len(sync.tree.files) - len(plan.unread) - plan.moved()}
 
 
 async def _apply(sync: FolderSync, plan: Plan, removing: set[Absence]) -> dict[str, int]:
-    absent, interval = [sync.stored[key] for key in plan.absent], 0.2 if sys.stderr.isatty() else 10
+    interval = 0.2 if sys.stderr.isatty() else 10
     with tqdm(total=len(plan.unread), unit="photo", disable=not plan.unread, mininterval=interval) as bar:
         await sync.apply(plan, removing, bar.update)
-    _print_paths("Removed ", (old for old in absent if old.id in sync.removed))
-    left = Counter(
-        key in plan.elsewhere or why is Absence.UNREACHABLE
-        for key, why in plan.absent.items()
-        if key in sync.stored
-    )
+    _print_paths("Removed ", sync.removed)
+    vanished = sum(key in sync.stored for key in plan.doomed(_PRUNED))
     changed = {outcome: sync.outcomes[outcome] for outcome in ("added", "updated", "moved")}
     return changed | {
         "unchanged": sync.tally.indexed - sum(changed.values()),
         "removed": len(sync.removed),
-        "vanished (--prune removes them)": left[False],
-        "missing (`scenewise forget` removes them)": left[True],
+        "vanished (--prune removes them)": vanished,
+        "missing (`scenewise forget` removes them)": sync.tally.missing - vanished,
         "kept out (`scenewise admit` lists them)": sync.tally.excluded,
         "unreadable": sync.tally.unreadable,
     }
 
 
 async def forget(records: Records, folder: Path, collection: str, dry_run: bool) -> None:
-    if not (found := _under(folder, await all_files(records.files, collection))):
+    """Photos are chosen by id, because under schema 0002 one could lose the record of its file."""
+    found = _under(folder, [photo.id async for page in pages(records, collection) for photo in page.images])
+    if not found:
         raise NotFound(f"The collection '{collection}' has no photo under {folder}.")
-    for changes in [] if dry_run else FileChanges(removed=[old.id for old in found]).parts():
+    for changes in [] if dry_run else FileChanges(removed=found).parts():
         await retrying(records.change_files, collection, changes)
     _print_paths("Would remove " if dry_run else "Removed ", found)
     print(len(found), "to remove" if dry_run else "removed")
@@ -90,28 +88,28 @@ async def forget(records: Records, folder: Path, collection: str, dry_run: bool)
 
 
 async def admit(records: Records, paths: Sequence[Path], collection: str) -> None:
-    excluded = await all_files(records.exclusions, collection)
+    excluded = [old.id for old in await all_files(records.exclusions, collection)]
     if not paths:
         return _print_paths("", excluded)
     chosen = {path: _under(path, excluded) for path in paths}
-    for path in (path for path, found in chosen.items() if not found):
-        raise NotFound(f"No file at {path} is kept out. `scenewise admit` lists those that are.")
-    for old in dict.fromkeys(old for found in chosen.values() for old in found):
-        await retrying(records.admit, collection, old.id)
-        _print_paths("The next scan adds ", [old])
+    if unknown := [path for path, found in chosen.items() if not found]:
+        raise NotFound(f"No file at {unknown[0]} is kept out. `scenewise admit` lists those that are.")
+    for key in sorted(set().union(*chosen.values())):
+        await retrying(records.admit, collection, key)
+        _print_paths("The next scan adds ", [key])
 
 
-def _under(path: Path, stored: list[StoredFile]) -> list[StoredFile]:
+def _under(path: Path, ids: list[str]) -> list[str]:
     """A root that has been moved may have left a link behind, so the path as it was typed is tried first."""
-    for key in (file_id(os.path.abspath(path)), file_id(os.path.realpath(path))):
-        if found := [old for old in stored if old.id == key or is_below(old.id, key)]:
+    for top in (file_id(os.path.abspath(path)), file_id(os.path.realpath(path))):
+        if found := [key for key in ids if key == top or is_below(key, top)]:
             return found
     return []
 
 
-def _print_paths(lead: str, stored: Iterable[StoredFile]) -> None:
-    for old in stored:
-        print(lead + unescape_path(old.file.path))
+def _print_paths(lead: str, ids: Iterable[str]) -> None:
+    for key in ids:
+        print(lead + unescape_path(key if os.name == "nt" else f"/{key}"))
 
 
 async def _mention_set_aside(records: Records, collection: str) -> None:

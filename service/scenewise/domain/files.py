@@ -14,6 +14,7 @@ MAX_FILES_PAGE, MAX_CHANGES = 5000, 100
 FILE_KEYS = ("path", "file_stamp")
 """In a file's photo, these keys of the metadata are not a person's. Schema 0002 kept the stamp there."""
 
+_Text = Annotated[str, Field(max_length=4096)]
 _UNSAFE = re.compile("[\x00-\x1f\udc80-\udcff]|\ufffd(?=[0-9A-F]{2})")
 _ESCAPES = re.compile("(?:\ufffd[0-9A-F]{2})+")
 
@@ -47,14 +48,14 @@ def is_below(photo_id: str, folder_id: str) -> bool:
 class FileRecord:
     """The file that a photo was indexed from."""
 
-    path: str
-    root: str
+    path: _Text
+    root: _Text
     """The folder that was indexed. Only the words of the path below it are searched."""
-    stamp: str
+    stamp: _Text
     """The stamp begins with the file's size and modification time, and changes whenever the file does."""
     tone: Annotated[int, Field(ge=0, lt=2**62)] | None = None
     """The store finds other files of the same picture by this number."""
-    moved_from: str | None = None
+    moved_from: _Text | None = None
     """The id of the file whose place this one took. If that file returns, it gets its words back."""
 
     @staticmethod

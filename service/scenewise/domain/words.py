@@ -9,8 +9,6 @@ from pydantic_core import to_json
 from scenewise.domain.files import FILE_KEYS
 from scenewise.domain.photos import Photo
 
-MAX_NUMBER = 2**63 - 1
-
 
 @dataclass(frozen=True)
 class Words:

@@ -21,6 +21,10 @@ Result = TypeVar("Result")
 class Records(Protocol):
     """The part of a library that needs no models."""
 
+    async def page(
+        self, collection: str, order: Order, limit: int, cursor: str | None, only: Filter | None = None
+    ) -> Page: ...
+
     async def files(self, collection: str, limit: int, cursor: str | None) -> FilePage: ...
 
     async def exclusions(self, collection: str, limit: int, cursor: str | None) -> FilePage: ...
@@ -52,10 +56,6 @@ class Library(Records, Protocol):
 
     async def delete(self, collection: str, photo_id: str) -> Photo: ...
 
-    async def page(
-        self, collection: str, order: Order, limit: int, cursor: str | None, only: Filter | None = None
-    ) -> Page: ...
-
     async def search(self, collection: str, terms: Sequence[Term], options: SearchOptions) -> list[Hit]: ...
 
 
@@ -68,7 +68,7 @@ async def retrying(call: Callable[[*Arguments], Awaitable[Result]], *arguments: 
     return await call(*arguments)
 
 
-async def pages(library: Library, collection: str) -> AsyncIterator[Page]:
+async def pages(library: Records, collection: str) -> AsyncIterator[Page]:
     """Yield all of a collection's photos, in order of id."""
     cursor: str | None = ""
     while cursor is not None:

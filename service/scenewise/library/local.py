@@ -11,9 +11,8 @@ from functools import partial
 import numpy as np
 
 from scenewise.domain.files import FileChanges, Move
-from scenewise.domain.filters import Filter
-from scenewise.domain.photos import AddedPhoto, Addition, Collection, Description, Edit, NewPhoto, Page, Photo
-from scenewise.domain.queries import Floats, Hit, Order, Query, SearchOptions, StoredPhoto, Term
+from scenewise.domain.photos import AddedPhoto, Addition, Collection, Description, Edit, NewPhoto, Photo
+from scenewise.domain.queries import Floats, Hit, Query, SearchOptions, StoredPhoto, Term
 from scenewise.errors import Conflict, InvalidRequest, ServiceError
 from scenewise.library.records import LocalRecords
 from scenewise.pipeline.cache import create_cache
@@ -40,7 +39,7 @@ class LocalLibrary(LocalRecords):
     def __init__(self, settings: PipelineSettings, store: Store) -> None:
         """Load the models, which blocks for seconds, or for minutes if they must be downloaded."""
         cache = create_cache(settings)  # This comes first, so that a wrong URL is refused before a download.
-        self._engine, self._store = Engine(settings), store
+        self._engine = Engine(settings)
         self._search_id = self._engine.search_id
         self.inference = Inference(self._engine, cache, settings)
         super().__init__(store)
@@ -115,11 +114,6 @@ class LocalLibrary(LocalRecords):
         examples = tuple(term.subject.id for term in terms if isinstance(term.subject, StoredPhoto))
         query = Query(vector / length, options, text, floor, excluded_ids=examples)
         return await asyncio.to_thread(self._store.search, collection, self._search_id, query)
-
-    async def page(
-        self, collection: str, order: Order, limit: int, cursor: str | None, only: Filter | None = None
-    ) -> Page:
-        return await asyncio.to_thread(self._store.page, collection, order, limit, cursor, only)
 
     async def get(self, collection: str, photo_id: str) -> Photo:
         return await asyncio.to_thread(self._store.get, collection, photo_id)

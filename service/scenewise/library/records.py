@@ -1,4 +1,4 @@
-"""The part of a library in this process that needs no models: files, exclusions and set-aside words."""
+"""The part of a library in this process that needs no models, so that a command can use it at once."""
 
 import asyncio
 from collections.abc import Callable
@@ -6,7 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from scenewise.domain.files import FileChanges, FilePage, StoredFile
-from scenewise.domain.photos import Photo
+from scenewise.domain.filters import Filter
+from scenewise.domain.photos import Page, Photo
+from scenewise.domain.queries import Order
 from scenewise.domain.words import SetAside, SetAsidePage
 from scenewise.storage.store import Store
 
@@ -17,9 +19,14 @@ class LocalRecords:
     """This implements `interface.Records`, and has the further methods that only the server calls."""
 
     def __init__(self, store: Store) -> None:
-        self._records = store.records
+        self._store, self._records = store, store.records
         # A collection takes one writer at a time. Writes that wait here hold no thread that a search needs.
         self._writers = ThreadPoolExecutor(4, "writer")
+
+    async def page(
+        self, collection: str, order: Order, limit: int, cursor: str | None, only: Filter | None = None
+    ) -> Page:
+        return await asyncio.to_thread(self._store.page, collection, order, limit, cursor, only)
 
     async def files(self, collection: str, limit: int, cursor: str | None) -> FilePage:
         return await asyncio.to_thread(self._records.files, collection, limit, cursor, excluded=False)

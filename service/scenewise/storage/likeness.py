@@ -67,10 +67,10 @@ def likeness(one: Sight, other: Sight) -> Likeness:
 
 def tone_of(preview: bytes) -> int | None:
     """Pack the brightness of four nested rings into a number, by which to look up a picture at any turn."""
-    if (image := _open(preview)) is None:
+    if (image := _open(preview, "L")) is None:
         return None
     side = 2 * _RINGS * _RING_WIDTH
-    grey = np.asarray(image.getchannel("Y").resize((side, side), Image.Resampling.BILINEAR))
+    grey = np.asarray(image.resize((side, side), Image.Resampling.BILINEAR))
     distance = abs(np.arange(side) - (side - 1) / 2)
     ring = np.maximum.outer(distance, distance) // _RING_WIDTH
     return sum(int(grey[ring == n].mean()) * _TONE_BASE**n for n in range(_RINGS))
@@ -82,9 +82,11 @@ def tones_near(tone: int | None) -> list[int]:
     return [] if tone is None else [tone + sum(step) for step in steps]
 
 
-def _open(preview: bytes) -> Image.Image | None:
+def _open(preview: bytes, mode: str = "YCbCr") -> Image.Image | None:
     try:
-        return Image.open(io.BytesIO(preview), formats=["JPEG"]).convert("YCbCr")
+        image = Image.open(io.BytesIO(preview), formats=["JPEG"])
+        image.draft(mode, image.size)  # The decoder then skips the conversion to RGB.
+        return image.convert(mode)
     except (OSError, Image.DecompressionBombError):  # An import does not check its previews.
         return None
 

@@ -37,10 +37,13 @@ class RecordStore:
         with open_photos(self._database, collection, writing=True) as rows:
             keeper = Keeper(rows)
             _move(rows, keeper, changes.moves)
-            leaving, removed = rows.get_listed([*changes.missing, *changes.removed]), set(changes.removed)
-            for key in [key for key, photo in leaving.items() if photo.file]:
-                photo = rows.get(key)  # It may just have been given the words of a copy.
-                (keeper.remove if key in removed else keeper.mark_missing)(photo)
+            present = rows.existing([*changes.missing, *changes.removed])
+            # Each photo is read only in its turn, because it may just have been given the words of a copy.
+            for key in dict.fromkeys(changes.missing):
+                if key in present and (photo := rows.get(key)).file:
+                    keeper.mark_missing(photo)
+            for key in sorted(present.intersection(changes.removed)):
+                keeper.remove(rows.get(key))
             keeper.hand_on()
             return file_rows.files_under(rows, changes.ids())
 

@@ -7,10 +7,10 @@ from fastapi import APIRouter, Path, Query, Response
 from scenewise.api.dependencies import Name, ReadyLibrary
 from scenewise.domain.checks import MAX_PAGE_SIZE, check_id
 from scenewise.domain.photos import Photo
-from scenewise.domain.words import MAX_NUMBER, SetAside, SetAsidePage
+from scenewise.domain.words import SetAside, SetAsidePage
 
 router = APIRouter(prefix="/collections", tags=["set aside"])
-_Number = Annotated[int, Path(ge=0, le=MAX_NUMBER, examples=[1])]
+_Number = Annotated[int, Path(examples=[1])]
 
 
 @router.get("/{name}/set-aside")

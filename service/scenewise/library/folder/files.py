@@ -2,7 +2,8 @@
 
 import hashlib
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -69,12 +70,19 @@ class Rules:
 
     def __init__(self, root: str, patterns: Sequence[str]) -> None:
         self._prefix = os.path.join(root, "")
-        whole = Path(self._prefix).as_posix().rstrip("/") + "/"
-        lines = ["/" + text.removeprefix(whole) if text.startswith(whole) else text for text in patterns]
+        lines = [line for text in patterns for line in (re.sub("^#", r"\\#", text), *self._as_paths(text))]
         try:
             self._patterns = GitIgnoreSpec.from_lines(map(str.lower, lines)) if lines else None
         except ValueError as error:
             raise InvalidRequest(f"--exclude: {error}.") from error
+
+    def _as_paths(self, text: str) -> Iterator[str]:
+        """People also give a path, from the root or from where they are, which may hold brackets."""
+        for path in map(os.path.abspath, (os.path.join(self._prefix, text), text)):
+            path = os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
+            if path.startswith(self._prefix) and (os.path.lexists(path) or os.sep in text):
+                below = path.removeprefix(self._prefix).replace(os.sep, "/")
+                yield "/" + (re.sub(r"[][*?\\]", r"\\\g<0>", below) if os.path.lexists(path) else below)
 
     def excludes(self, path: str, *, is_folder: bool = False) -> bool:
         if self._patterns is None:

@@ -7,8 +7,9 @@ import os
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from scenewise.domain.checks import check_id
 from scenewise.domain.files import MAX_CHANGES, FileChanges, Move, StoredFile, unescape_path
@@ -36,17 +37,22 @@ class Tally:
     skipped: dict[str, int] = field(default_factory=dict)
 
 
+class _Refusal(NamedTuple):
+    cause: str
+    may_pass: bool = False
+
+
 class FolderSync:
     def __init__(self, library: Library, tree: Tree, collection: str, max_mb: int) -> None:
         self._library, self.tree, self.collection, self._max_mb = library, tree, collection, max_mb
         self._planner = Planner(tree)
         self.stored: dict[str, StoredFile] = {}
         self.outcomes: Counter[str] = Counter()
-        self.removed: set[str] = set()
+        self.removed: list[str] = []
         self.tally = Tally()
-        self._refused: dict[File, Exception] = {}
+        self._refused: dict[File, _Refusal] = {}
         self._unchanged: list[Move] = []
-        self._succeeded: set[str | None] = set()
+        self._moved_from: set[str | None] = set()
 
     async def load(self) -> None:
         """Read what is stored. Another process may have added a file that the tree has not seen yet."""
@@ -61,10 +67,10 @@ class FolderSync:
 
     async def plan(self) -> Plan:
         plan = await asyncio.to_thread(self._planner.plan, self.stored)
-        present = set(self.tree.files.values()) if self._refused else set()
-        self._refused = {file: error for file, error in self._refused.items() if file in present}
-        if self._refused:
-            plan.unread[:] = [key for key in plan.unread if self.tree.files[key] not in self._refused]
+        if self._refused:  # A file that has changed since it was refused is tried again.
+            waiting = {self.tree.files[key]: key for key in plan.unread}
+            self._refused = {file: refusal for file, refusal in self._refused.items() if file in waiting}
+            return replace(plan, unread=[key for file, key in waiting.items() if file not in self._refused])
         return plan
 
     async def apply(
@@ -83,26 +89,23 @@ class FolderSync:
         # A ring of moves that spans two transactions has pushed out one photo.
         unread = plan.unread + [move.id for move in plan.moves if move.id not in self.stored]
         await self._recount(plan)
-        self._unchanged, self._succeeded = [], set()
+        self._unchanged, self._moved_from = [], set()
         await self._read(unread, plan, progress, should_stop)
         await self._change(FileChanges(moves=self._unchanged))
-        # The store skips those whose place was taken, and its reply says which are left.
-        await self._change(FileChanges(missing=[key for key in plan.absent if key in self._succeeded]))
-        self.removed = {key for key in removed if key in self.stored}
-        await self._change(FileChanges(removed=sorted(self.removed)))
+        # These are marked already. The store's reply says which of them have given their place to a new file.
+        await self._change(FileChanges(missing=[key for key in plan.absent if key in self._moved_from]))
+        self.removed = [key for key in removed if key in self.stored]
+        await self._change(FileChanges(removed=self.removed))
         self.outcomes["removed"] += len(self.removed)
         await self._recount(plan)
 
     def unreadable(self) -> dict[str, str]:
         """Return the cause for each file and folder that could not be indexed, by its path."""
-        causes = {
-            file.path: getattr(error, "strerror", None) or str(error) for file, error in self._refused.items()
-        }
-        return self.tree.unreadable() | causes
+        return self.tree.unreadable() | {file.path: refusal.cause for file, refusal in self._refused.items()}
 
     async def retry_unreadable(self) -> bool:
         """A file can become readable with no change to its stamp, as when a network drive recovers."""
-        failed = [file for file, error in self._refused.items() if isinstance(error, OSError)]
+        failed = [file for file, refusal in self._refused.items() if refusal.may_pass]
         readable = await asyncio.to_thread(lambda: [file for file in failed if os.access(file.path, os.R_OK)])
         for file in readable:
             self._refused.pop(file, None)
@@ -117,16 +120,16 @@ class FolderSync:
                 try:
                     outcome = await self._index(key, file, plan)
                     self.outcomes[outcome] += 1
-                    self.tally.indexed += 1
-                except (OSError, InvalidRequest) as error:
-                    self._refused[file] = (
-                        OSError(*error.args) if isinstance(error, OSError) else Exception(str(error))
-                    )
+                    self.tally.indexed += outcome != "excluded"
+                except OSError as error:
+                    self._refused[file] = _Refusal(error.strerror or str(error), may_pass=True)
+                except InvalidRequest as error:
+                    self._refused[file] = _Refusal(str(error))
                 except ServiceError:
                     raise
                 except Exception as error:  # One file must not stop the rest.
                     logger.exception("Indexing %s failed", file.path)
-                    self._refused[file] = Exception(repr(error))
+                    self._refused[file] = _Refusal(repr(error))
                 progress()
                 if should_stop():
                     return
@@ -148,12 +151,8 @@ class FolderSync:
             raise InvalidRequest(f"{error} A file's id is its path: rename it.") from error
         data, old = await asyncio.to_thread(read_file, Path(file.path), self._max_mb), self.stored.get(key)
         record = self._planner.record(file, old)
-        is_whole = old and old.file.stamp  # A photo that lost a part to a damaged database has no stamp.
-        if (
-            old
-            and is_whole
-            and old.content_hash == (await asyncio.to_thread(hashlib.sha256, data)).hexdigest()
-        ):
+        # A photo that lost a part to a damaged database has no stamp, and must be added again.
+        if old and old.file.stamp and old.content_hash == await asyncio.to_thread(_hash, data):
             self._unchanged.append(Move(key, old.content_hash, key, record))
             if len(self._unchanged) == MAX_CHANGES:
                 self._unchanged, unchanged = [], self._unchanged
@@ -165,7 +164,9 @@ class FolderSync:
             await self._change(FileChanges(missing=[key]))  # This changes nothing, and returns the exclusion.
             return "excluded"
         self.stored[key] = StoredFile(key, photo.content_hash, photo.file or record)
-        self._succeeded.add(source := photo.file.moved_from if photo.file else None)
+        if photo.unchanged:
+            return "unchanged"
+        self._moved_from.add(source := photo.file.moved_from if photo.file else None)
         return "updated" if old else "moved" if source in plan.absent else "added"
 
     async def _change(self, changes: FileChanges) -> None:
@@ -190,3 +191,7 @@ class FolderSync:
                 tally.indexed += not old.excluded
         tally.total = len(self.tree.files) - tally.excluded - len(self._refused)
         return tally
+
+
+def _hash(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()

@@ -37,7 +37,7 @@ class SetAsideRows:
         return replace(entry, number=key.number)
 
     def get(self, number: int) -> SetAside:
-        if not (found := self._read(_ENTRIES.where(_HAS_NUMBER), entry=number)):
+        if not 0 < number < 2**63 or not (found := self._read(_ENTRIES.where(_HAS_NUMBER), entry=number)):
             name = self._rows.collection.name
             raise NotFound(
                 f"The collection '{name}' has nothing set aside under the number {number}.", "number"

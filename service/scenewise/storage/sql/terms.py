@@ -10,6 +10,7 @@ import struct
 import sys
 import unicodedata
 from collections.abc import Iterator
+from functools import lru_cache
 
 from scenewise.domain.filters import Scalar
 from scenewise.domain.photos import Photo
@@ -55,6 +56,7 @@ def _leaves(field: str, value: object) -> Iterator[tuple[str, Scalar]]:
         yield field, value
 
 
+@lru_cache(1024)
 def field_prefix(field: str) -> bytes:
     return b"f" + hashlib.blake2b(field.encode(), digest_size=8).digest()
 
