@@ -110,6 +110,7 @@ def test_a_dump_by_postgresql_restores_and_takes_new_photos(tmp_path, postgres_s
         assert found(store, 3) == ["3"]
 
 
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 def test_nothing_is_overwritten_unless_asked(tmp_path, run, store):
     store.put("c", MODEL, [new(1), new(2)])
     run("export", tmp_path / "file", "c")
@@ -183,6 +184,7 @@ def test_an_export_that_another_program_saved_is_imported(tmp_path, run, store, 
     assert contents(store) == contents(spare[1])
 
 
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 def test_an_empty_database_is_no_backup(tmp_path, run):
     with pytest.raises(SystemExit, match="--data-dir"):
         run("export", tmp_path / "file")
@@ -225,6 +227,7 @@ def test_a_model_change_resumes_follows_writes_and_switches_at_once(database, st
     assert (found(store, 1, collection="spared"), store.get("spared", "1").caption) == (["1"], PHOTO.caption)
 
 
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 def test_a_change_of_the_caption_model_alone_keeps_the_vectors(database, store):
     store.put("c", MODEL, [new(1, 1)])
     change = ModelChange(database, "c", MODEL, "captions-2")
