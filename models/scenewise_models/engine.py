@@ -36,6 +36,9 @@ class Engine:
 
     search_id: str
     """Vectors with the same id can be searched together."""
+    earlier_search_ids: set[str]
+    """The ids of the shipped weights that these replace. Every vector stays close to the backbone's own, so
+    their pictures' vectors answer this engine's queries nearly as well, until they are renewed."""
     caption_id: str
     search_floor: float
     """A photo that scores less is almost never what the query asks for."""
@@ -60,6 +63,9 @@ class Engine:
         self.caption_id, self.search_id = (
             model_ids.caption_id(weights, identity),
             model_ids.search_id(weights, identity),
+        )
+        self.earlier_search_ids = (
+            set() if options.weights else model_ids.earlier_search_ids(identity) - {self.search_id}
         )
         self.device, self.batch_size = runtime.device, runtime.batch_size
         self.workers, self.decoders = runtime.workers, runtime.decoders

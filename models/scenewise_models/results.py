@@ -14,6 +14,14 @@ class DetectedObject:
     score: float
     box: tuple[float, float, float, float]
     """x1, y1, x2, y2 in the pixels of the upright original."""
+    category: str | None = None
+    """The detector's class that it is a kind of, if any: "dog" for a beagle."""
+
+
+@dataclass(frozen=True)
+class Tag:
+    name: str
+    score: float
 
 
 @dataclass(frozen=True)
@@ -58,3 +66,5 @@ class Scene:
     relations: tuple[Relation, ...]
     captions: tuple[Caption, ...]
     """Best first; empty where the caller asked for none."""
+    tags: tuple[Tag, ...] = ()
+    kind: str = "photo"

@@ -48,6 +48,6 @@ def named_objects(
 ) -> tuple[DetectedObject, ...]:
     """Takes one picture's detections, and gives their boxes in the pixels of that width and height."""
     return tuple(
-        DetectedObject(names[label], float(score), tuple((box * np.tile(size, 2)).tolist()))
+        DetectedObject(names[label], float(score), tuple((box * np.tile(size, 2)).tolist()), names[label])
         for box, score, label in zip(*found, strict=True)
     )
