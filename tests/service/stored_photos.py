@@ -21,8 +21,8 @@ PHOTO = Photo(
     confidence=0.5,
     caption_id="captions-1",
     objects=(
-        DetectedObject("person", 0.9, (1.0, 2.0, 3.0, 4.0)),
-        DetectedObject("horse", 0.8, (0.0, 0.0, 9.0, 9.0)),
+        DetectedObject("person", 0.9, (1.0, 2.0, 3.0, 4.0), "person"),
+        DetectedObject("horse", 0.8, (0.0, 0.0, 9.0, 9.0), "horse"),
     ),
     relations=(Relation(0, "ride", 1, 0.7),),
     metadata={"album": "里斯本", "rating": [1, None, 2.5]},

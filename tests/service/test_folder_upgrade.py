@@ -29,7 +29,9 @@ def store_as_released(data_dir, url, files):
         for key, path in enumerate(files, 1):
             new, status = analysed(path.read_bytes()), path.stat()
             photo = {
-                name: value for name, value in vars(new.photo).items() if name not in ("file", "missing")
+                name: value
+                for name, value in vars(new.photo).items()
+                if name not in ("file", "missing", "tags", "kind")
             }
             noted = {"path": str(path), "file_stamp": f"{status.st_size}-{status.st_mtime_ns}"}
             # A PATCH of the metadata replaced the path too.

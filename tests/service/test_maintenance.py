@@ -74,6 +74,8 @@ def test_an_export_holds_all_that_the_released_one_did(tmp_path, run):
     run("export", tmp_path / "again")
     old, new = (map(json.loads, path.read_bytes().splitlines()) for path in (released, tmp_path / "again"))
     for before, after in zip(old, new, strict=True):
+        for thing in before.get("photo", {}).get("objects", []):
+            thing["category"] = thing["label"]
         assert before.pop("photo", {}).items() <= after.pop("photo", {}).items()
         assert before == after
 

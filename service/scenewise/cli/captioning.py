@@ -39,7 +39,7 @@ class CaptionJob:
         if self.format == "csv":
             if isinstance(sys.stdout, io.TextIOWrapper):  # Windows would turn each CR LF into CR CR LF.
                 sys.stdout.reconfigure(newline="")
-            sys.stdout.write(csv_header(["file", "caption", "confidence", "objects"]))
+            sys.stdout.write(csv_header(["file", "caption", "confidence", "objects", "tags", "kind"]))
         failed, running = False, deque[asyncio.Task[Description]]()
         for position, path in enumerate(self.files):
             for following in self.files[position + len(running) : position + _IN_FLIGHT]:
@@ -82,5 +82,6 @@ class CaptionJob:
             return json.dumps({"file": str(path), **asdict(described)}, ensure_ascii=False) + "\n"
         if self.format == "csv":
             labels = ", ".join(dict.fromkeys(thing.label for thing in described.objects))
-            return csv_row([str(path), described.caption, f"{described.confidence:.2f}", labels])
+            names = labels, ", ".join(tag.name for tag in described.tags), described.kind or ""
+            return csv_row([str(path), described.caption, f"{described.confidence:.2f}", *names])
         return f"{path}\t{described.caption}\n" if len(self.files) > 1 else f"{described.caption}\n"

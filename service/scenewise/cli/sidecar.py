@@ -67,13 +67,19 @@ def write_sidecar(path: Path, data: bytes, scene: Description, *, is_reviewed: b
 
 def _packet(scene: Description, held: set[Field]) -> bytes:
     """Fields that the photo holds itself are left out, because the sidecar would hide them."""
-    labels, lines = list(dict.fromkeys(thing.label for thing in scene.objects)), []
+    labels, lines = _keywords(scene), []
     for name, (field, kind) in _PROPERTIES.items():
         texts, language = (labels, "") if field == "keywords" else ([scene.caption], ' xml:lang="x-default"')
         if texts and field not in held:
             items = "".join(f"<rdf:li{language}>{escape(_NOT_XML.sub(' ', text))}</rdf:li>" for text in texts)
             lines.append(f"   <{name}><rdf:{kind}>{items}</rdf:{kind}></{name}>\n")
     return _signed(_BODY.format("".join(lines)).encode())
+
+
+def _keywords(scene: Description) -> list[str]:
+    """The kind "photo" is left out, because it would be a keyword of nearly every file."""
+    names = [*(tag.name for tag in scene.tags), *scene.object_names()]
+    return list(dict.fromkeys([*names, scene.kind] if scene.kind and scene.kind != "photo" else names))
 
 
 def _signed(body: bytes) -> bytes:

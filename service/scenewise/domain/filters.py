@@ -10,7 +10,7 @@ from scenewise.errors import InvalidRequest
 
 MAX_DEPTH, MAX_CLAUSES, MAX_VALUES = 8, 64, 1000
 FILTER_EXAMPLE = '{"metadata.album": "Lisbon", "objects": "dog"}'
-_FIELDS = ("objects", "taken", "caption_edited", "missing", "content_hash")
+_FIELDS = ("objects", "tags", "kind", "taken", "caption_edited", "missing", "content_hash")
 _BOUNDS = ("gt", "gte", "lt", "lte")
 
 Scalar = str | int | float | bool | None

@@ -4,16 +4,21 @@ The HTTP API replies with these types, so a field that is added here also appear
 """
 
 import hashlib
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any
 
-from pydantic import computed_field, with_config
+from pydantic import BeforeValidator, computed_field, with_config
 from pydantic_core import to_json
 
 from scenewise.domain.files import FILE_KEYS, FileRecord
 from scenewise.domain.queries import Floats
 from scenewise.errors import Changed
-from scenewise_models.results import DetectedObject, Relation, Scene
+from scenewise_models.results import DetectedObject, Relation, Scene, Tag
+
+
+def _with_category(stored: Any) -> Any:
+    """Version 0.1.0 stored no category, and its labels were the detector's classes."""
+    return {"category": stored.get("label")} | stored if isinstance(stored, dict) else stored
 
 
 @with_config(allow_inf_nan=False, use_attribute_docstrings=True)
@@ -23,13 +28,24 @@ class Description:
 
     caption: str
     confidence: float
-    objects: tuple[DetectedObject, ...]
+    objects: tuple[Annotated[DetectedObject, BeforeValidator(_with_category)], ...]
     relations: tuple[Relation, ...]
+    tags: tuple[Tag, ...] = field(default=(), kw_only=True)
+    """The names of what the picture shows. The finest come first, and then broader ones."""
+    kind: str | None = field(default=None, kw_only=True)
+    """Such as photo, screenshot or chart. It is null if the caption is from a model that could not tell."""
 
     @staticmethod
     def of(scene: Scene) -> "Description":
         best = scene.captions[0]
-        return Description(best.text, best.confidence, scene.objects, scene.relations)
+        return Description(
+            best.text, best.confidence, scene.objects, scene.relations, tags=scene.tags, kind=scene.kind
+        )
+
+    def object_names(self) -> list[str]:
+        """Return the objects' labels and categories, each once."""
+        names = (name for thing in self.objects for name in (thing.label, thing.category) if name)
+        return list(dict.fromkeys(names))
 
 
 @dataclass(frozen=True)

@@ -59,6 +59,7 @@ class Hit:
     caption: str
     caption_edited: bool
     confidence: float
+    kind: str | None
     width: int
     height: int
     taken: str | None

@@ -20,11 +20,23 @@ from scenewise_models.engine import Engine
 from scenewise_models.errors import InputError
 from scenewise_models.pictures.decoding import Picture, decode
 from scenewise_models.pictures.memory import MemoryBudget
-from scenewise_models.results import USUAL_CAPTION, Caption, CaptionOptions, DetectedObject, Relation, Scene
+from scenewise_models.results import (
+    USUAL_CAPTION,
+    Caption,
+    CaptionOptions,
+    DetectedObject,
+    Relation,
+    Scene,
+    Tag,
+)
 
 _PICTURE_NICENESS = 5
 """A query is short and somebody waits for it, so it gets most of a core that it shares with a picture."""
-_SCENE_JSON = TypeAdapter(tuple[tuple[DetectedObject, ...], tuple[Relation, ...], tuple[Caption, ...]])
+_SCENE_JSON = TypeAdapter(
+    tuple[tuple[DetectedObject, ...], tuple[Relation, ...], tuple[Caption, ...], tuple[Tag, ...], str]
+)
+_SCENE_FORMAT = 2
+"""Raise this with any change to the JSON, because replicas of two versions may share a Redis."""
 _hashers = ThreadPoolExecutor(2, "hashing")
 """The event loop's own threads may all be waiting for the database, which a caption does not need."""
 
@@ -128,7 +140,9 @@ class Inference:
         self, key: str, picture: Picture, caption: CaptionOptions | None, priority: Priority
     ) -> Scene:
         scene = await asyncio.wrap_future(self._pictures.submit((picture, caption), priority))
-        described = _SCENE_JSON.dump_json((scene.objects, scene.relations, scene.captions))
+        described = _SCENE_JSON.dump_json(
+            (scene.objects, scene.relations, scene.captions, scene.tags, scene.kind)
+        )
         await self._cache.put(key, scene.vector.astype("<f4").tobytes() + described)
         return scene
 
@@ -140,7 +154,7 @@ class Inference:
 
     def _scene_key(self, content_hash: str, caption: CaptionOptions | None) -> str:
         caption_id = ",".join(map(str, [self.engine.caption_id, *astuple(caption)])) if caption else "none"
-        return f"scenewise:scene:{self.engine.search_id}:{caption_id}:{content_hash}"
+        return f"scenewise:scene{_SCENE_FORMAT}:{self.engine.search_id}:{caption_id}:{content_hash}"
 
     async def _cached(self, key: str) -> bytes | None:
         cached = await self._cache.get(key)

@@ -10,7 +10,7 @@ from scenewise.api.errors import validating
 from scenewise.api.uploads import request_body
 from scenewise.domain.checks import MAX_CAPTION_WORDS, MIN_CAPTION_WORDS
 from scenewise.pipeline.batching import Priority
-from scenewise_models.results import USUAL_CAPTION, CaptionOptions, DetectedObject, Relation, Scene
+from scenewise_models.results import USUAL_CAPTION, CaptionOptions, DetectedObject, Relation, Scene, Tag
 
 router = APIRouter(tags=["models"], dependencies=room_for(Priority.INTERACTIVE))
 
@@ -38,6 +38,8 @@ class CaptionReply(Candidate):
 class SceneReply(CaptionReply, use_attribute_docstrings=True):
     objects: list[DetectedObject]
     relations: list[Relation]
+    tags: list[Tag] = Field(description="The names of what it shows, the finest first.")
+    kind: str = Field(examples=["photo", "screenshot", "chart"])
     attention: list[list[float]] = Field(description="If asked for, each word has a weight for each object.")
 
 
@@ -59,7 +61,7 @@ async def caption(library: ReadyLibrary, upload: Uploaded, options: Options) -> 
 
 @router.post("/scenes", openapi_extra=request_body())
 async def scene(library: ReadyLibrary, upload: Uploaded, options: Options) -> SceneReply:
-    """Returns a picture's caption, its objects and the relations between them."""
+    """Returns a picture's caption, its kind and tags, its objects and the relations between them."""
     return SceneReply(**_fields(await library.inference.describe(upload.image, options)))
 
 

@@ -39,6 +39,8 @@ photos = sa.Table(
     sa.Column("caption_id", sa.Text, nullable=False),
     sa.Column("objects", sa.JSON, nullable=False),
     sa.Column("relations", sa.JSON, nullable=False),
+    sa.Column("tags", sa.JSON, nullable=False, server_default="[]"),
+    sa.Column("kind", sa.Text),
     sa.Column("metadata", sa.JSON, nullable=False),
     sa.Column("taken", sa.Text),
     sa.Column("file", sa.JSON(none_as_null=True)),

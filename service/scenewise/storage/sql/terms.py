@@ -20,6 +20,7 @@ END = b"\xff"
 """This byte sorts after anything that can follow a prefix."""
 
 _MAX_TEXT_BYTES = 256
+_CASELESS_FIELDS = ("objects", "tags", "kind")
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"([{_UNSPACED}]+)|([^\W_{_UNSPACED}]+)")
 
@@ -27,7 +28,8 @@ _WORD = re.compile(rf"([{_UNSPACED}]+)|([^\W_{_UNSPACED}]+)")
 def terms_of(photo: Photo) -> set[bytes]:
     """Return every term under which the photo is found."""
     metadata = list(_leaves("metadata", photo.metadata))
-    labels = [("objects", found.label) for found in photo.objects]
+    named = [("tags", tag.name) for tag in photo.tags] + ([("kind", photo.kind)] if photo.kind else [])
+    labels = [*named, *(("objects", name) for name in photo.object_names())]
     dates = [("taken", photo.taken)] if photo.taken else []
     values = [*metadata, *labels, *dates, ("caption_edited", photo.caption_edited)]
     values += [("missing", photo.missing), ("content_hash", photo.content_hash)]
@@ -38,9 +40,10 @@ def terms_of(photo: Photo) -> set[bytes]:
         given = list(_leaves("metadata", Words.of(photo).metadata))
     texts = [name, *(str(value) for _, value in given if type(value) in (str, int))]
     written = words(" ".join([*texts, photo.caption] if photo.caption_edited else texts))
+    by_model = words(" ".join([photo.caption, *(name for _, name in named)]))
     return {
         *(value_term(field, value) for field, value in values),
-        *(word_term(word, by_person=word in written) for word in written | words(photo.caption)),
+        *(word_term(word, by_person=word in written) for word in written | by_model),
     }
 
 
@@ -70,7 +73,7 @@ def value_term(field: str, value: Scalar) -> bytes:
     if value is None or isinstance(value, bool):
         body = str(value).encode()
     elif isinstance(value, str):
-        body = _bounded(value)
+        body = _bounded(value.casefold() if field in _CASELESS_FIELDS else value)
     else:  # The remainder tells apart the integers that share a nearest float.
         nearest = _to_float(value)
         body = _sortable(nearest) + _sortable(_to_float(value - int(nearest)) if abs(value) > 2**53 else 0)
