@@ -10,7 +10,7 @@ from PIL import ExifTags, Image
 
 from scenewise.cli import main
 from scenewise.domain.files import file_id
-from scenewise_models.pictures.exif import written_fields
+from scenewise_models.pictures.notes.embedded import written_fields
 
 REVIEWED = 'Rex & "Miso" <3 \x01在海边'
 

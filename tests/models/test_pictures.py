@@ -3,7 +3,6 @@ import struct
 import subprocess
 import sys
 import zlib
-from datetime import datetime
 
 import numpy as np
 import pillow_heif
@@ -11,7 +10,7 @@ import pytest
 import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import ExifTags, Image, ImageCms, ImageDraw, ImageOps
+from PIL import Image, ImageCms, ImageDraw, ImageOps
 
 from scenewise_models.errors import InputError
 from scenewise_models.pictures import flattening
@@ -168,14 +167,6 @@ def test_all_orientations_come_out_upright(photo, kind):
         assert distance(picture.pixels, squash(small)) < 3, orientation
 
 
-@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF", "AVIF", "HEIF"])
-def test_the_date_taken_is_read_unless_the_clock_was_never_set(kind):
-    for text, taken in (("2024:07:14 09:30:00", datetime(2024, 7, 14, 9, 30)), ("0000:00:00 00:00:00", None)):
-        exif = Image.Exif()
-        exif[ExifTags.IFD.Exif] = {ExifTags.Base.DateTimeOriginal: text}
-        assert decode(encode(Image.new("RGB", (64, 64)), kind, exif=exif.tobytes())).taken == taken
-
-
 def test_broken_exif_and_a_broken_profile_are_ignored(photo):
     data = encode(photo, "PNG", exif=b"Exif\0\0nonsense", icc_profile=b"nonsense")
     assert np.array_equal(decode(data).pixels, squash(photo))
@@ -290,8 +281,6 @@ def test_too_many_pixels_are_refused_from_the_header():
         (b'<?xml version="1.0"?>\n<svg xmlns="http://www.w3.org/2000/svg"/>', "SVG"),
         (b"\n<!DOCTYPE html><html><body><svg/>404</body></html>", "HTML"),
         (b"\0\0\0\x18ftypmp42\0\0\0\0mp42isom", "video"),
-        (b"\0\0\0\x18ftypcrx \0\0\0\x01crx isom", "raw"),
-        (encode(Image.new("RGB", (8, 8)), "TIFF", tiffinfo={50706: b"\1\4\0\0"}), "raw"),
         (b'{"error": "not found"}', "text"),
         (bytes(64), "not a picture"),
     ],

@@ -12,6 +12,7 @@ from stored_photos import MODEL, PHOTO, listed, vector
 from scenewise.domain.files import file_id
 from scenewise.domain.photos import AddedPhoto, Edit, NewPhoto
 from scenewise.errors import Conflict, InvalidRequest
+from scenewise.library.details import read_details
 from scenewise.library.folder.sync import FolderSync
 from scenewise.library.folder.tree import Absence, Tree
 from scenewise.library.local import make_preview
@@ -60,7 +61,7 @@ def analysed(data):
         "height": picture.height,
         "content_hash": hashlib.sha256(data).hexdigest(),
     }
-    photo = replace(PHOTO, **facts, metadata={}, taken=picture.taken and picture.taken.isoformat())
+    photo = replace(PHOTO, **facts, metadata={}, taken=read_details(data, [], []).taken)
     return NewPhoto(photo, vector(0), make_preview(picture), keep_metadata=True)
 
 
@@ -77,7 +78,9 @@ class Library(LocalRecords):
     async def add(self, collection, addition):
         new = analysed(addition.image)
         self.added.append(addition.id)
-        photo = replace(new.photo, id=addition.id).with_file(addition.file)
+        photo = addition.applied_to(replace(new.photo, id=addition.id), is_stored=False).with_file(
+            addition.file
+        )
         if not (stored := self.store.put(collection, MODEL, [replace(new, photo=photo)])):
             raise Conflict("It is kept out.")
         return AddedPhoto(**vars(stored[0]))

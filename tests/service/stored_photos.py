@@ -12,6 +12,9 @@ from scenewise_models.results import DetectedObject, Relation
 
 SHARING_A_STORE = settings(max_examples=20, suppress_health_check=[HealthCheck.function_scoped_fixture])
 MODEL = "model-1"
+FIRST_COLUMNS = ("id", "content_hash", "width", "height", "caption", "model_caption", "confidence")
+FIRST_COLUMNS += ("caption_id", "objects", "relations", "metadata")
+"""These are a photo's fields in the first schema."""
 PHOTO = Photo(
     id="",
     content_hash="hash",

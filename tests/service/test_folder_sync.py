@@ -315,7 +315,7 @@ def test_other_media_are_counted_and_bins_and_derivatives_are_passed_over(folder
     for name in ("a.MOV", "b.mp4", "c.CR3", "d.jxl", "notes.txt", "1.jpg.xmp", "jpg"):
         folder.write(name, b"")
     (folder / "linked").symlink_to(tmp_path)
-    assert folder.scan().tally.skipped == {"video": 2, "raw": 1, "jpeg_xl": 1, "linked_folder": 1}
+    assert folder.scan().tally.skipped == {"video": 2, "jpeg_xl": 1, "linked_folder": 1}
     assert folder.texts().keys() == {*TEXTS, f"{apple}/originals/A/x.jpg"}
 
 

@@ -5,7 +5,7 @@ from contextlib import closing
 import alembic.command
 import alembic.config
 from messy_folders import Folder, analysed, tagged
-from stored_photos import MODEL, listed, vector
+from stored_photos import FIRST_COLUMNS, MODEL, listed, vector
 
 from scenewise.cli import main
 from scenewise.domain.queries import Query
@@ -28,11 +28,7 @@ def store_as_released(data_dir, url, files):
         insert("collections", name="c", search_id=MODEL, generation=0)
         for key, path in enumerate(files, 1):
             new, status = analysed(path.read_bytes()), path.stat()
-            photo = {
-                name: value
-                for name, value in vars(new.photo).items()
-                if name not in ("file", "missing", "tags", "kind")
-            }
+            photo = {name: getattr(new.photo, name) for name in (*FIRST_COLUMNS, "taken")}
             noted = {"path": str(path), "file_stamp": f"{status.st_size}-{status.st_mtime_ns}"}
             # A PATCH of the metadata replaced the path too.
             metadata = {"note": path.stem} | ({} if path.stem == "owl" else noted)

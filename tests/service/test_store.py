@@ -13,7 +13,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from hypothesis import given
 from hypothesis import strategies as st
-from stored_photos import MODEL, PHOTO, SHARING_A_STORE, found, listed, new, vector
+from stored_photos import FIRST_COLUMNS, MODEL, PHOTO, SHARING_A_STORE, found, listed, new, vector
 
 from scenewise.domain.filters import parse_filter
 from scenewise.domain.photos import Addition, Collection, Edit
@@ -200,8 +200,7 @@ def test_the_first_schema_is_migrated_with_its_folders_dates(tmp_path, database_
     config, engine = alembic.config.Config(), choose_backend(tmp_path, database_url).engine
     config.set_main_option("script_location", "scenewise.storage.sql:migrations")
     noted = {"indexed": {"file_stamp": "1-2", "taken": "2024-07-14T09:30:00"}, "sent": {"taken": "by Ann"}}
-    later = ("taken", "file", "missing", "tags", "kind")
-    old = {name: value for name, value in vars(PHOTO).items() if name not in later} | {"collection_key": 1}
+    old = {name: getattr(PHOTO, name) for name in FIRST_COLUMNS} | {"collection_key": 1}
     with engine.begin() as config.attributes["connection"]:
         alembic.command.upgrade(config, "0001")
         run = config.attributes["connection"].execute

@@ -1,6 +1,7 @@
 """Filters, exact words and paging, on SQLite and on PostgreSQL."""
 
 import operator
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +14,8 @@ from scenewise.domain.filters import MAX_CLAUSES, MAX_DEPTH, parse_filter
 from scenewise.domain.photos import Edit
 from scenewise.domain.queries import Query, SearchOptions
 from scenewise.errors import InvalidRequest
+from scenewise.storage.sql.database import Database
+from scenewise.storage.store import Store
 
 VALUES = [None, True, False, 0, -0.0, 1, 1.0, -2.5, 2020, 2**53, 2**53 + 1, 1e300, -(10**40)]
 VALUES += ["", "1", "a", "a\0", "ab", "é", "' OR 1=1 --", "%", "x" * 3000]
@@ -128,6 +131,8 @@ def test_the_largest_filters_work_and_larger_ones_are_refused(store):
         ({"objects": {}}, "no operator"),
         ({"metadata.a": {"gt": 1, "lt": "z"}}, "all numbers or all strings"),
         ({"metadata.a": float("nan")}, "a value is"),
+        ({"taken": "last week"}, "not a date"),
+        ({"keyword": "dog"}, "meant 'keywords'"),
         ({"or": []}, "list of filters"),
     ],
 )
@@ -200,3 +205,29 @@ def test_filtered_pages_are_full_and_right_at_any_selectivity(store):
         only = parse_filter({"metadata.n": {"lt": count}})
         pages = [search(store, "", limit=100, offset=start, filter=only) for start in range(0, 500, 100)]
         assert [int(hit.id) for page in pages for hit in page] == np.argsort(-scores[:count])[:500].tolist()
+
+
+@pytest.mark.parametrize(
+    ("condition", "expected"),
+    [
+        ("2019", "bcd"),
+        (2019, "bcd"),
+        ("2019-7", "c"),
+        ({"in": ["2018", "2019/07/14"]}, "ac"),
+        ({"lte": "2019-07-14"}, "abc"),
+        ({"lt": "2019-07-14"}, "ab"),
+        ({"gt": "2019"}, "e"),
+        ({"gte": "2019", "lt": "2020"}, "bcd"),
+        ({"lte": "2019-07-14T24"}, "abc"),
+        ({"gt": "2019-07-14 09:30:00Z"}, "de"),
+        ({"ne": "2019"}, "aef"),
+    ],
+)
+def test_a_date_in_a_filter_means_its_whole_year_month_or_day(tmp_path, condition, expected):
+    dates = ["2018-12-31T23:59:59", "2019-01-01T00:00:00", "2019-07-14T09:30:00", "2019-12-31T23:59:59"]
+    dated = zip("abcdef", [*dates, "2020-01-01T00:00:00", None], strict=True)
+    with closing(Database(tmp_path)) as database:
+        store = Store(database)
+        store.put("c", MODEL, [new(name, taken=taken, metadata={"at": taken}) for name, taken in dated])
+        assert "".join(photo.id for photo in listed(store, {"taken": condition})) == expected
+        assert len(listed(store, {"metadata.at": {"lte": "2019-07-14"}})) == 3

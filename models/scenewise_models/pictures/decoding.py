@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
-from datetime import datetime
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,8 +43,6 @@ class Picture:
     width: int
     """Of the upright original, as is `height`."""
     height: int
-    taken: datetime | None = None
-    """From EXIF, in the camera's local time."""
 
 
 def decode(data: bytes, side: int = IMAGE_SIDE, budget: MemoryBudget | None = None) -> Picture:
@@ -100,7 +97,8 @@ def _decode(data: bytes, side: int, allowed: int, reserve: Callable[[int], None]
     pixels = np.array(frame.render((INPUT_SIDE, INPUT_SIDE)))
     frame = _Frame(larger) if larger else frame
     image = frame.render(_fit(size, min(side, max(frame.size))))
-    return Picture(pixels, image, *(size[::-1] if frame.orientation >= 5 else size), _date_taken(source))
+    size = source.info.get("full_size", size)
+    return Picture(pixels, image, *(size[::-1] if frame.orientation >= 5 else size))
 
 
 class _Frame:
@@ -146,14 +144,6 @@ def _orientation(loaded: Image.Image) -> int:
     except Exception:  # Broken EXIF does not spoil the pixels.
         return 1
     return int(orientation) if orientation in _TRANSPOSES else 1
-
-
-def _date_taken(source: Image.Image) -> datetime | None:
-    try:
-        text = source.getexif().get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal]
-        return datetime.strptime(text[:19], "%Y:%m:%d %H:%M:%S")
-    except Exception:  # It is absent or broken, or all zeros from a clock that was never set.
-        return None
 
 
 def _most_detailed_frame(source: Image.Image) -> Image.Image:

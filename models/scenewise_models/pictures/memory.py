@@ -82,6 +82,8 @@ def bytes_to_decode(source: Any, full_size: tuple[int, int], file_size: int, sid
             decoder = frame + max(frame * is_turned, _tiff_strip(source)) + file_size
         case "DEEP TIFF":
             decoder = 2 * source.stored_bytes + 19 * pixels + file_size
+        case "RAW":  # The sensor has four times these pixels, each of up to four 16-bit samples.
+            decoder = 80 * pixels + file_size
         case "PNG" | "GIF":
             decoder = (20 * pixels if animated else frame) + file_size
         case _:

@@ -16,6 +16,7 @@ from PIL.WebPImagePlugin import WebPImageFile
 from pillow_heif import HeifImageFile, open_heif
 
 from scenewise_models.pictures.png import open_png
+from scenewise_models.pictures.raw import RAW_SIGNATURE, open_raw
 from scenewise_models.pictures.refusals import not_a_picture
 from scenewise_models.pictures.tiff import TIFF_SIGNATURE, open_tiff
 
@@ -66,6 +67,7 @@ _READERS: tuple[tuple[bytes, Callable[[bytes], ImageFile.ImageFile]], ...] = (
     (rb"RIFF....WEBP", lambda data: WebPImageFile(io.BytesIO(data))),
     (rb"GIF8[79]a", lambda data: GifImageFile(io.BytesIO(data))),
     (TIFF_SIGNATURE, open_tiff),
+    (RAW_SIGNATURE, open_raw),
     (rb"BM.{13}\0\0\0", lambda data: BmpImageFile(io.BytesIO(data))),
     (rb"P[1-6f]\s+[\d#]", lambda data: PpmImageFile(io.BytesIO(data))),
 )

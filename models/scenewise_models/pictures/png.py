@@ -18,7 +18,8 @@ _MAX_KEPT = 16_000_000
 
 def open_png(data: bytes) -> PngImageFile:
     pieces, start, room = [], 0, _MAX_KEPT
-    info: dict[Any, object] = {}
+    texts: dict[bytes, bytes] = {}
+    info: dict[Any, object] = {"texts": texts}
     for kind, begin, end in _chunks(data):
         if kind == b"CgBI":
             raise UnsupportedVariant("a PNG as Xcode rewrites it for iOS apps")
@@ -27,6 +28,8 @@ def open_png(data: bytes) -> PngImageFile:
                 "color_primaries": data[begin + 8],
                 "transfer_characteristics": data[begin + 9],
             }
+        if kind == b"eXIf":  # Pillow finds one that follows the pixels only by decoding them.
+            info["exif"] = data[begin + 8 : end - 4]
         if kind not in _METADATA:
             continue
         content = _content(data[begin:end], room) if end - begin < room else None
@@ -41,6 +44,8 @@ def open_png(data: bytes) -> PngImageFile:
             info["icc_profile"] = content
         elif data.startswith(b"XML:com.adobe.xmp\0", begin + 8):
             info["xmp"] = content
+        else:
+            texts[data[begin + 8 : begin + 88].partition(b"\0")[0]] = content
     source = PngImageFile(io.BytesIO(b"".join([*pieces, data[start:]])))
     source.info |= info
     return source

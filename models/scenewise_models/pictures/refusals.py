@@ -4,14 +4,13 @@ import re
 
 from scenewise_models.errors import InputError
 
-_ADVICE = "Send a JPEG, PNG, WebP, GIF, TIFF, BMP, PNM, HEIC or AVIF picture."
+_ADVICE = "Send a JPEG, PNG, WebP, GIF, TIFF, BMP, PNM, HEIC or AVIF picture, or a camera's raw file."
 _SIGNATURES = (
     (rb"\Z", "empty"),
     (rb"%PDF", "a PDF document"),
     (rb"%!PS|\xc5\xd0\xd3\xc6", "a PostScript document"),
     (rb"\s*<(!doctype html|html|head|body)", "an HTML page, perhaps an error page saved as a picture"),
     (rb"\s*(<[?!].*)?<svg", "an SVG drawing"),
-    (rb"....ftypcrx |FUJIFILMCCD-RAW|IIR[OS]|MMOR|IIU\0", "a camera raw file"),
     (rb"....(ftyp|moov|mdat)|\x1a\x45\xdf\xa3|RIFF....AVI |\0\0\x01\xba", "a video"),
     (rb"\xff\x0a|....JXL ", "a JPEG XL picture"),
     (rb"....jP  |\xff\x4f\xff\x51", "a JPEG 2000 picture"),
@@ -27,10 +26,10 @@ class UnsupportedVariant(Exception):
     """The file's format is known, but the decoder lacks a feature that the message names."""
 
 
-def not_a_picture(data: bytes, kind: str | None = None) -> InputError:
+def not_a_picture(data: bytes) -> InputError:
     head = data[:1024].removeprefix(b"\xef\xbb\xbf")
     kinds = (kind for pattern, kind in _SIGNATURES if re.match(pattern, head, re.DOTALL | re.IGNORECASE))
-    return InputError(f"The file is {kind or next(kinds, 'not a picture in a known format')}. {_ADVICE}")
+    return InputError(f"The file is {next(kinds, 'not a picture in a known format')}. {_ADVICE}")
 
 
 def too_many_pixels(limit: int) -> InputError:

@@ -9,7 +9,8 @@ from PIL import ExifTags, Image, ImageFile
 from PIL.TiffImagePlugin import ImageFileDirectory_v2, TiffImageFile
 
 from scenewise_models.pictures.flattening import Levels
-from scenewise_models.pictures.refusals import UnsupportedVariant, not_a_picture
+from scenewise_models.pictures.raw import open_raw
+from scenewise_models.pictures.refusals import UnsupportedVariant
 
 TIFF_SIGNATURE = rb"II[*+]\0|MM\0[*+]"
 _Tag = ExifTags.Base
@@ -23,14 +24,14 @@ def _is_raw(data: bytes, tags: ImageFileDirectory_v2) -> bool:
         data[8:11] == b"CR\x02"
         or _Tag.DNGVersion in tags
         or tags.get(_Tag.PhotometricInterpretation) == _MOSAIC
-        or (_Tag.SubIFDs in tags and tags.get(_Tag.NewSubfileType) == 1)
+        or (_Tag.SubIFDs in tags and (tags.get(_Tag.NewSubfileType) == 1 or _Tag.ImageWidth not in tags))
     )
 
 
 def open_tiff(data: bytes) -> ImageFile.ImageFile:
     tags = _tags(data)
     if _is_raw(data, tags):
-        raise not_a_picture(data, "a camera raw file")
+        return open_raw(data)
     if _Tag.ImageWidth not in tags and not data.startswith(b"MM\0+"):  # Only tifffile reads that header.
         raise EOFError("its list of tags is missing")
     if tags.get(_Tag.Compression) != _WEBP:  # Pillow accepts this, but its wheels lack the codec.

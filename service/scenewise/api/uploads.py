@@ -5,7 +5,6 @@ Starlette's form parser decodes a part that has no filename as text, which corru
 
 import base64
 import io
-from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -19,11 +18,15 @@ from scenewise.settings import MEGABYTE
 
 MAX_BATCH = 256
 BINARY = {"type": "string", "format": "binary"}
-_MAX_PARTS = 3 * MAX_BATCH + 16
+_MAX_PARTS = 6 * MAX_BATCH + 16
 _MAX_BOUNDARY = 256
 _ADVICE = "Send the picture as the multipart part 'image', or as the body with an image/* Content-Type."
 
-Parts = dict[str, list[bytes]]
+
+class Parts(dict[str, list[bytes]]):
+    def __init__(self) -> None:
+        self.file_names: list[str] = []
+        """The nth is the file name of the nth `image`, which may be empty."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,7 @@ class Upload:
     image: bytes
     fields: dict[str, bytes]
     """These are the form's other parts and the query string's parameters."""
+    file_name: str = ""
 
 
 def request_body(**extra_fields: dict[str, Any]) -> dict[str, Any]:
@@ -43,11 +47,12 @@ def request_body(**extra_fields: dict[str, Any]) -> dict[str, Any]:
 async def read_parts(request: Request) -> Parts:
     """Return the parts, with at least one `image`. The query string's parameters count as parts too."""
     content_type = request.headers.get("content-type", "")
-    parts: Parts = {}
+    parts = Parts()
     if content_type.lower().startswith("multipart/form-data"):
-        parts |= await _read_form(request, content_type)
+        parts = await _read_form(request, content_type)
     elif content_type.lower().startswith(("image/", "application/octet-stream")) or not content_type:
         parts["image"] = [b"".join([chunk async for chunk in request.stream()])]
+        parts.file_names.append("")
     if "image" not in parts:
         raise InvalidRequest(f"The request has no picture. {_ADVICE}", "image")
     check_form(request, parts)
@@ -67,15 +72,15 @@ def single(parts: Parts) -> Upload:
     for name, values in parts.items():
         refuse_repeated(name, values)
     fields = {name: values[0] for name, values in parts.items()}
-    return Upload(fields.pop("image"), fields)
+    return Upload(fields.pop("image"), fields, parts.file_names[0])
 
 
 def split_batch(parts: Parts) -> list[Upload]:
-    """The nth `id` and `metadata` belong to the nth `image`. An empty one counts as not given."""
+    """The nth value of each field belongs to the nth `image`. An empty one counts as not given."""
     images = parts["image"]
     if len(images) > MAX_BATCH:
         raise InvalidRequest(f"A batch holds at most {MAX_BATCH} pictures.", "image")
-    given = {name: parts[name] for name in ("id", "metadata") if name in parts}
+    given = {name: values for name, values in parts.items() if name != "image"}
     for name, values in given.items():
         if len(values) != len(images):
             raise InvalidRequest(
@@ -84,7 +89,7 @@ def split_batch(parts: Parts) -> list[Upload]:
                 name,
             )
     return [
-        Upload(image, {name: values[n] for name, values in given.items() if values[n]})
+        Upload(image, {name: values[n] for name, values in given.items() if values[n]}, parts.file_names[n])
         for n, image in enumerate(images)
     ]
 
@@ -100,7 +105,7 @@ def decode_data_uri(uri: str, param: str) -> bytes:
 
 
 async def _read_form(request: Request, content_type: str) -> Parts:
-    parts: Parts = defaultdict(list)
+    parts = Parts()
 
     def keep(part: Field | File) -> None:
         if sum(map(len, parts.values())) >= _MAX_PARTS:
@@ -112,7 +117,9 @@ async def _read_form(request: Request, content_type: str) -> Parts:
                 value = file.getvalue()  # This makes no copy.
         else:
             value = part.value or b""
-        parts[(part.field_name or b"").decode(errors="replace")].append(value)
+        parts.setdefault(name := (part.field_name or b"").decode(errors="replace"), []).append(value)
+        if name == "image":
+            parts.file_names.append((getattr(part, "file_name", None) or b"").decode(errors="replace"))
 
     boundary = parse_options_header(content_type)[1].get(b"boundary")
     if not boundary or len(boundary) > _MAX_BOUNDARY:

@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
 
 from tqdm import tqdm
@@ -20,7 +21,6 @@ from scenewise.library.interface import Library, Records, all_files, pages, retr
 _PRUNED = (Absence.DELETED, Absence.AWAY)
 _SKIPPED = {
     "video": "video",
-    "raw": "raw file",
     "jpeg_xl": "JPEG XL file",
     "other_format": "other graphic",
     "linked_folder": "linked folder",
@@ -54,8 +54,8 @@ async def index(
 async def _preview(sync: FolderSync, plan: Plan, removing: set[Absence]) -> dict[str, int]:
     doomed = plan.doomed(removing)
     _print_paths("Would remove ", doomed)
-    counts = {"to read": len(plan.unread), "to move": plan.moved(), "to remove": len(doomed)}
-    return counts | {"unchanged": len(sync.tree.files) - len(plan.unread) - plan.moved()}
+    counts = {"to read": len(plan.unread), "to move": len(plan.destinations), "to remove": len(doomed)}
+    return counts | {"unchanged": len(sync.tree.files) - len(plan.destinations.union(plan.unread))}
 
 
 async def _apply(sync: FolderSync, plan: Plan, removing: set[Absence]) -> dict[str, int]:
@@ -130,7 +130,7 @@ async def search(
     for hit in hits:
         path = hit.metadata.get("path", hit.id)
         line = (
-            json.dumps(vars(hit) | {"path": path}, ensure_ascii=False)
+            json.dumps(asdict(hit) | {"path": path}, ensure_ascii=False)
             if as_json
             else unescape_path(str(path))
         )

@@ -12,14 +12,16 @@ from scenewise.domain.filters import parse_filter
 from scenewise.domain.photos import Description
 from scenewise.errors import InvalidRequest, NotFound
 from scenewise.library.interface import Library, retrying
-from scenewise_models.pictures.exif import Field, written_fields
+from scenewise_models.pictures.notes.embedded import Field, written_fields
+from scenewise_models.pictures.notes.xmp import OWN_NAMESPACE, digest_of
 
 _HEAD = '<x:xmpmeta xmlns:x="adobe:ns:meta/" x:xmptk="scenewise {}">\n'
 """The head holds a digest of the rest, which shows whether anybody has changed the sidecar since."""
 _BODY = """ <rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">
   <rdf:Description rdf:about="" xmlns:dc="http://purl.org/dc/elements/1.1/"
     xmlns:Iptc4xmpCore="http://iptc.org/std/Iptc4xmpCore/1.0/xmlns/"
-    xmlns:lr="http://ns.adobe.com/lightroom/1.0/" xmlns:digiKam="http://www.digikam.org/ns/1.0/">
+    xmlns:lr="http://ns.adobe.com/lightroom/1.0/" xmlns:digiKam="http://www.digikam.org/ns/1.0/"
+    xmlns:scenewise="{}" scenewise:MachineWritten="{}">
 {}  </rdf:Description>
  </rdf:RDF>
 </x:xmpmeta>
@@ -54,7 +56,7 @@ async def reviewed_caption(library: Library, collection: str, path: Path, data: 
 
 def write_sidecar(path: Path, data: bytes, scene: Description, *, is_reviewed: bool) -> bool:
     """Return False if a sidecar stays. A reviewed caption replaces one that is still as it was written."""
-    sidecar, packet = path.with_name(f"{path.name}.xmp"), _packet(scene, written_fields(data))
+    sidecar, packet = path.with_name(f"{path.name}.xmp"), _packet(scene, written_fields(data), is_reviewed)
     names = [f"{start}.{suffix}" for start in (path.name, path.stem) for suffix in ("xmp", "XMP")]
     if existing := [other for other in map(path.with_name, names) if os.path.lexists(other)]:
         if not (is_reviewed and _is_untouched(sidecar) and all(map(sidecar.samefile, existing))):
@@ -65,7 +67,7 @@ def write_sidecar(path: Path, data: bytes, scene: Description, *, is_reviewed: b
     return True
 
 
-def _packet(scene: Description, held: set[Field]) -> bytes:
+def _packet(scene: Description, held: set[Field], is_reviewed: bool) -> bytes:
     """Fields that the photo holds itself are left out, because the sidecar would hide them."""
     labels, lines = _keywords(scene), []
     for name, (field, kind) in _PROPERTIES.items():
@@ -73,7 +75,9 @@ def _packet(scene: Description, held: set[Field]) -> bytes:
         if texts and field not in held:
             items = "".join(f"<rdf:li{language}>{escape(_NOT_XML.sub(' ', text))}</rdf:li>" for text in texts)
             lines.append(f"   <{name}><rdf:{kind}>{items}</rdf:{kind}></{name}>\n")
-    return _signed(_BODY.format("".join(lines)).encode())
+    # A scan must not take the model's words for a person's, even once another program has saved the sidecar.
+    digests = " ".join(map(digest_of, labels if is_reviewed else [scene.caption, *labels]))
+    return _signed(_BODY.format(OWN_NAMESPACE, digests, "".join(lines)).encode())
 
 
 def _keywords(scene: Description) -> list[str]:

@@ -48,6 +48,12 @@ def check_text(text: str, param: str) -> str:
     return text
 
 
+def check_caption(caption: str) -> str:
+    if "\0" in check_text(caption, "caption"):
+        raise InvalidRequest("caption: the text holds a NUL character.", "caption")
+    return caption
+
+
 def parse_metadata(raw: bytes) -> dict[str, Any]:
     if len(raw) > MAX_METADATA_BYTES:
         raise InvalidRequest(f"The metadata is longer than {MAX_METADATA_BYTES} bytes.", "metadata")

@@ -9,6 +9,8 @@ from typing import Annotated, Any
 
 from pydantic import Field, with_config
 
+from scenewise.domain.details import Details
+
 MAX_FILES_PAGE, MAX_CHANGES = 5000, 100
 """These bound the files in one page, and the changes of each kind in one transaction."""
 FILE_KEYS = ("path", "file_stamp")
@@ -57,6 +59,10 @@ class FileRecord:
     """The store finds other files of the same picture by this number."""
     moved_from: _Text | None = None
     """The id of the file whose place this one took. If that file returns, it gets its words back."""
+    raw: _Text | None = None
+    """The path of a raw file of the same name, which is one photo with this file."""
+    details_stamp: _Text = ""
+    """This changes whenever a sidecar does. It is empty if the photo's details have never been read."""
 
     @staticmethod
     def in_metadata(photo_id: str, metadata: dict[str, Any]) -> "FileRecord | None":
@@ -92,6 +98,8 @@ class Move:
     content_hash: str
     id: str
     file: FileRecord
+    details: Details | None = None
+    """With None, the photo keeps its details."""
 
 
 @dataclass(frozen=True)

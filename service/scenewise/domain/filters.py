@@ -1,16 +1,30 @@
 """A JSON filter is checked and parsed into a tree of conditions, which each kind of store translates."""
 
+import difflib
 import math
+import re
 from dataclasses import dataclass
 from typing import Any
 
 from pydantic_core import from_json
 
+from scenewise.domain.dates import period_of
+from scenewise.domain.details import PLACE_LEVELS
 from scenewise.errors import InvalidRequest
 
 MAX_DEPTH, MAX_CLAUSES, MAX_VALUES = 8, 64, 1000
 FILTER_EXAMPLE = '{"metadata.album": "Lisbon", "objects": "dog"}'
-_FIELDS = ("objects", "tags", "kind", "taken", "caption_edited", "missing", "content_hash")
+PLACE_FIELDS = tuple(f"place.{level}" for level in (*PLACE_LEVELS, "country_code"))
+LABEL_FIELDS = ("objects", "tags", "kind", "keywords", "people", *PLACE_FIELDS)
+"""Each has few enough values that the nearest can be suggested for one that no photo has."""
+NAME_FIELDS = frozenset((*LABEL_FIELDS, "title", "description"))
+"""Their values are compared without case, accents and punctuation."""
+_FIELDS = (*LABEL_FIELDS, "place", "place.latitude", "place.longitude", "title", "description", "rating")
+_FIELDS += ("taken", "month_day", "caption_edited", "missing", "content_hash")
+_PLACE_SIGNS = ("place.latitude", "place.country", "place.region", "place.town", "place.locality")
+_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+_PAST = "~"
+"""After the start of a date, this sorts later than every moment that begins so."""
 _BOUNDS = ("gt", "gte", "lt", "lte")
 
 Scalar = str | int | float | bool | None
@@ -100,7 +114,10 @@ class _Parser:
                 raise ValueError(f"'{name}' takes a list of filters")
             return (And if name == "and" else Or)([self.all_of(part, depth + 1) for part in value])
         if name not in _FIELDS and not name.startswith("metadata."):
-            raise ValueError(f"{name[:40]!r} is none of metadata.KEY, {', '.join(_FIELDS)}, and, or, not")
+            nearest = difflib.get_close_matches(name.lower(), _FIELDS, n=1)
+            advice = f". Perhaps you meant '{nearest[0]}'" if nearest else ""
+            known = ", ".join(field for field in _FIELDS if "." not in field)
+            raise ValueError(f"{name[:40]!r} is none of metadata.KEY, {known}, and, or, not{advice}")
         tests = value if isinstance(value, dict) else {"eq": value}
         if not tests:
             raise ValueError(f"{name[:40]!r} has no operator")
@@ -119,9 +136,10 @@ class _Parser:
                 self._values += len(values)
                 if self._values > MAX_VALUES:
                     raise ValueError(f"it has more than {MAX_VALUES} values")
-                return OneOf(field, tuple(map(_scalar, values)))
+                return _one_of(field, tuple(map(_scalar, values)))
             case "exists", bool(wanted):
-                return Exists(field) if wanted else Not(Exists(field))
+                held = Or(list(map(Exists, _PLACE_SIGNS))) if field == "place" else Exists(field)
+                return held if wanted else Not(held)
             case "in" | "exists", _:
                 raise ValueError("'in' takes a list, and 'exists' takes true or false")
         raise ValueError(f"{kind[:40]!r} is none of the operators eq, ne, in, gt, gte, lt, lte and exists")
@@ -131,7 +149,25 @@ def _all(parts: list[Condition]) -> Condition:
     return parts[0] if len(parts) == 1 else And(parts)
 
 
+def _one_of(field: str, values: tuple[Scalar, ...]) -> Condition:
+    if field == "place":
+        return Or([OneOf(level, values) for level in PLACE_FIELDS])
+    if field == "taken" and values:
+        if len(values) > MAX_CLAUSES:
+            raise ValueError(f"'taken' has more than {MAX_CLAUSES} dates; give a range")
+        return Or([_range(field, {"gte": value, "lte": value}) for value in values])
+    return OneOf(field, values)
+
+
 def _range(field: str, bounds: dict[str, Any]) -> Range:
+    """A date stands for its whole year, month or day. In the metadata, only a day is known to be a date."""
+    if field == "place":
+        raise ValueError("a range takes place.latitude or place.longitude")
+    if field == "taken":
+        bounds = {kind: period_of(bound) for kind, bound in bounds.items()}
+    for kind in bounds.keys() & {"gt", "lte"}:
+        if field == "taken" or (isinstance(bounds[kind], str) and _DAY.fullmatch(bounds[kind])):
+            bounds = bounds | {kind: bounds[kind] + _PAST}
     types = {type(bound) for bound in bounds.values()}
     if not (types <= {int, float} or types == {str}):
         raise ValueError("the bounds of a range are all numbers or all strings")

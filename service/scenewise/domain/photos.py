@@ -10,6 +10,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, computed_field, with_config
 from pydantic_core import to_json
 
+from scenewise.domain.details import Details
 from scenewise.domain.files import FILE_KEYS, FileRecord
 from scenewise.domain.queries import Floats
 from scenewise.errors import Changed
@@ -49,7 +50,7 @@ class Description:
 
 
 @dataclass(frozen=True)
-class Photo(Description):
+class Photo(Details, Description):
     """A stored photo. `content_hash` is the SHA-256 of its file, and `caption_id` names its caption model."""
 
     id: str
@@ -60,8 +61,6 @@ class Photo(Description):
     metadata: dict[str, Any]
     model_caption: str | None = None
     """The model's caption is kept here while `caption` holds one that a person wrote."""
-    taken: str | None = None
-    """The date taken, in ISO 8601 with no time zone."""
     file: FileRecord | None = None
     """This is set if the photo was indexed from a folder."""
     missing: bool = False
@@ -74,7 +73,7 @@ class Photo(Description):
 
     def version(self) -> str:
         """Return a digest that changes whenever any field does."""
-        return hashlib.sha256(to_json(vars(self))).hexdigest()[:32]
+        return hashlib.sha256(to_json(self)).hexdigest()[:32]
 
     def check_version(self, expected: frozenset[str] | None) -> None:
         if expected is not None and self.version() not in expected:
@@ -105,6 +104,23 @@ class Addition:
     id: str | None = None
     metadata: dict[str, Any] | None = None
     file: FileRecord | None = None
+    details: Details | None = None
+    """These are read where the file lies, because its name and its sidecars are there."""
+    keep_details: bool = False
+    """If the same file is stored already, it keeps the details that it has, and gains those that it lacks."""
+    taken: str | None = None
+    """This replaces the date that the file gives."""
+    caption: str | None = None
+
+    def applied_to(self, photo: Photo, *, is_stored: bool) -> Photo:
+        """Give the photo of this very file all that came with the file."""
+        details = self.details.details() if self.details else {}
+        if is_stored and self.keep_details:
+            details = {name: value for name, value in details.items() if not getattr(photo, name)}
+        if self.taken:
+            details["taken"] = self.taken
+        photo = replace(photo, **details)
+        return Edit(metadata=self.metadata, caption=self.caption).applied_to(photo)
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
+from scenewise.domain.details import Place
 from scenewise.domain.filters import Filter
 
 if TYPE_CHECKING:  # A command that only talks to a server starts sooner without NumPy.
@@ -63,5 +64,7 @@ class Hit:
     width: int
     height: int
     taken: str | None
+    place: Place | None
+    content_hash: str
     missing: bool
     metadata: dict[str, Any]

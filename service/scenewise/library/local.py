@@ -69,9 +69,9 @@ class LocalLibrary(LocalRecords):
             width=picture.width,
             height=picture.height,
             caption_id=self._engine.caption_id,
-            metadata=addition.metadata or {},
-            taken=picture.taken.isoformat() if picture.taken else None,
+            metadata={},
         )
+        photo = addition.applied_to(photo, is_stored=False)
 
         def store() -> Photo:
             filed = photo.with_file(addition.file) if addition.file else photo

@@ -12,6 +12,7 @@ from urllib.parse import quote
 
 import httpx
 from pydantic import TypeAdapter
+from pydantic_core import to_json
 
 from scenewise import errors
 from scenewise.domain.files import FileChanges, FilePage, StoredFile
@@ -48,11 +49,12 @@ class RemoteLibrary:
 
     async def add(self, collection: str, addition: Addition) -> AddedPhoto:
         if addition.file:
-            fields = {"id": addition.id, "record": json.dumps(asdict(addition.file))}
-            path = f"collections/{collection}/files"
-            return await self._call(AddedPhoto, "POST", path, files={"image": addition.image}, data=fields)
+            fields = {"record": to_json(addition.file), "details": to_json(addition.details)}
+            form = {"files": {"image": addition.image}, "data": {"id": addition.id, **fields}}
+            return await self._call(AddedPhoto, "POST", f"collections/{collection}/files", **form)
         metadata = None if addition.metadata is None else json.dumps(addition.metadata)
-        form = {"files": {"image": addition.image}, "data": _given(id=addition.id, metadata=metadata)}
+        given = _given(id=addition.id, metadata=metadata, caption=addition.caption, taken=addition.taken)
+        form = {"files": {"image": addition.image}, "data": given}
         return await self._call(AddedPhoto, "POST", f"collections/{collection}/images", **form)
 
     async def get(self, collection: str, photo_id: str) -> Photo:

@@ -119,6 +119,11 @@ class Keeper:
     def _take_place(self, photo: Photo, sight: Sight, tones: Sequence[int]) -> Photo:
         """A file takes the place of a missing one of its picture, or gets back words that it handed on."""
         assert photo.file
+        # A scan names the raw file or the JPEG of the same shot, whose pixels may well differ.
+        for twin in self._rows.get_listed([photo.file.moved_from] if photo.file.moved_from else []).values():
+            if twin.missing:
+                self._rows.delete(twin.id)
+                return _inheriting(photo, Words.of(twin), twin.id)
         root, found = file_id(photo.file.root), []
         for other in file_rows.lookalikes(self._rows, photo.content_hash, tones):
             if other.file is None:  # Under schema 0002, a photo lost its path when its metadata was replaced.

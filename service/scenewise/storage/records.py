@@ -116,7 +116,8 @@ def _move(rows: PhotoRows, keeper: Keeper, moves: Sequence[Move]) -> None:
         place = places.get(move.source, move.source)
         if record.tone is None:
             record = replace(record, tone=tone_of(rows.preview(place)))
-        rows.update(place, replace(before.with_file(record), id=move.id))
+        details = move.details.details() if move.details else {}
+        rows.update(place, replace(before.with_file(record), id=move.id, **details))
 
 
 def _moved_record(move: Move, before: FileRecord | None) -> FileRecord:

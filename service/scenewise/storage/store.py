@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from pydantic_core import to_json
-
 from scenewise.domain.filters import Filter
 from scenewise.domain.photos import Addition, Collection, Edit, NewPhoto, Page, Photo
 from scenewise.domain.queries import Floats, Hit, Order, Query
@@ -48,7 +46,7 @@ class Store:
     def keep_unchanged(
         self, collection: str, search_id: str, addition: Addition, content_hash: str, caption_id: str
     ) -> Photo | None:
-        """If these models have already analysed this content, apply its metadata and return the photo."""
+        """If these models have already analysed this content, apply what came with it and return it."""
         photo_id = addition.id or content_hash
         for writing in (False, True):  # Most calls change nothing, so they need not wait for a writer.
             try:
@@ -56,10 +54,10 @@ class Store:
                     stored = rows.get(photo_id)
                     if (stored.content_hash, stored.caption_id) != (content_hash, caption_id):
                         return None
-                    photo = Edit(metadata=addition.metadata).applied_to(stored)
+                    photo = addition.applied_to(stored, is_stored=True)
                     if writing:
                         rows.update(photo_id, photo)
-                    elif to_json(photo.metadata) == to_json(stored.metadata):  # In Python, 1 equals True.
+                    elif photo.version() == stored.version():  # In Python, 1 equals True.
                         break
             except NotFound:
                 return None

@@ -1,6 +1,8 @@
 """Routes that store, list, edit and delete photos."""
 
+import asyncio
 import json
+from collections.abc import Callable
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
@@ -10,11 +12,13 @@ from scenewise.api.dependencies import CallersKey, IfMatch, Name, PhotoId, Ready
 from scenewise.api.errors import ErrorDetail, describe_error, release_traceback
 from scenewise.api.parameters import StrictBody
 from scenewise.api.uploads import BINARY, Upload, read_parts, request_body, split_batch
-from scenewise.domain.checks import MAX_PAGE_SIZE, check_id, check_text, parse_metadata
+from scenewise.domain.checks import MAX_PAGE_SIZE, check_caption, check_id, parse_metadata
+from scenewise.domain.dates import check_taken
 from scenewise.domain.filters import FILTER_EXAMPLE, read_filter
 from scenewise.domain.photos import AddedPhoto, Addition, Collection, Edit, Page, Photo
 from scenewise.domain.queries import Order
 from scenewise.errors import InvalidRequest
+from scenewise.library.details import details_of_upload
 from scenewise.pipeline.batching import Priority
 
 router = APIRouter(prefix="/collections", tags=["collections"])
@@ -25,6 +29,9 @@ _FIELDS = {
         "example": "2024/beach.jpg",
     },
     "metadata": {"type": "string", "description": "A JSON object.", "example": '{"album": "Lisbon"}'},
+    "caption": {"type": "string", "description": "It takes the place of the model's caption."},
+    "taken": {"type": "string", "description": "It replaces the file's date.", "example": "2024-07-14T09:30"},
+    "sidecar": BINARY | {"description": "The photo's XMP sidecar, or its JSON from Google Takeout."},
 }
 _BATCH_FIELDS = {name: {"type": "array", "items": one} for name, one in {"image": BINARY, **_FIELDS}.items()}
 _BULK = room_for(Priority.BULK)
@@ -51,8 +58,8 @@ class PhotoChanges(StrictBody):
     id: str | None = Field(None, description="No other photo may have the new id.", examples=["rex.jpg"])
 
     def edit(self, expected: frozenset[str] | None) -> Edit:
-        if self.caption is not None and "\0" in check_text(self.caption, "caption"):
-            raise InvalidRequest("caption: the text holds a NUL character.", "caption")
+        if self.caption is not None:
+            check_caption(self.caption)
         if self.metadata is not None:
             compact = json.dumps(self.metadata, ensure_ascii=False, separators=(",", ":"))
             parse_metadata(compact.encode(errors="surrogatepass"))
@@ -79,23 +86,36 @@ async def add_photo(library: ReadyLibrary, name: Name, upload: Uploaded) -> Adde
     It replaces any photo with the same id. That photo's metadata is kept unless new metadata is sent. Its
     edited caption is kept if this is the same picture, and is otherwise set aside.
     """
-    return await library.add(name, _addition(upload))
+    return await library.add(name, await asyncio.to_thread(_addition, upload))
 
 
 @router.post("/{name}/batch", openapi_extra=request_body(**_BATCH_FIELDS), dependencies=_BULK)
 async def add_photos(library: ReadyLibrary, name: Name, request: Request) -> BatchReply:
     """Adds several photos, each of which succeeds or fails alone. The nth `id` names the nth `image`."""
     uploads = split_batch(await read_parts(request))
-    checked = [_addition_or_error(upload) for upload in uploads]
+    checked = await asyncio.to_thread(list, map(_addition_or_error, uploads))
     added = iter(await library.add_each(name, [item for item in checked if isinstance(item, Addition)]))
     outcomes = [next(added) if isinstance(item, Addition) else item for item in checked]
     return BatchReply(results=list(map(_batch_result, uploads, outcomes)))
 
 
 def _addition(upload: Upload) -> Addition:
-    sent_id, metadata = upload.fields.get("id"), upload.fields.get("metadata")
+    def text(name: str, check: Callable[[str], str]) -> str | None:
+        return (
+            check(upload.fields[name].decode(errors="surrogateescape")) if upload.fields.get(name) else None
+        )
+
+    sent_id, metadata, sidecar = map(upload.fields.get, ("id", "metadata", "sidecar"))
     photo_id = None if sent_id is None else check_id(sent_id.decode(errors="surrogateescape"))
-    return Addition(upload.image, photo_id, parse_metadata(metadata) if metadata else None)
+    return Addition(
+        upload.image,
+        photo_id,
+        parse_metadata(metadata) if metadata else None,
+        details=details_of_upload(upload.image, [upload.file_name, photo_id or ""], sidecar),
+        keep_details=not sidecar,
+        taken=text("taken", check_taken),
+        caption=text("caption", check_caption),
+    )
 
 
 def _addition_or_error(upload: Upload) -> Addition | InvalidRequest:

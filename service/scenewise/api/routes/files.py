@@ -10,6 +10,7 @@ from scenewise.api.errors import validating
 from scenewise.api.parameters import StrictBody
 from scenewise.api.uploads import request_body
 from scenewise.domain.checks import check_id
+from scenewise.domain.details import Details
 from scenewise.domain.files import (
     MAX_CHANGES,
     MAX_FILES_PAGE,
@@ -24,10 +25,11 @@ from scenewise.errors import InvalidRequest
 from scenewise.pipeline.batching import Priority
 
 router = APIRouter(prefix="/collections", tags=["folders"])
-_RECORD = TypeAdapter(FileRecord)
+_RECORD, _DETAILS = TypeAdapter(FileRecord), TypeAdapter[Details | None](Details | None)
 _FIELDS = {
     "id": {"type": "string", "example": "home/robin/Pictures/beach.jpg"},
     "record": {"type": "string", "description": "A FileRecord, as JSON."},
+    "details": {"type": "string", "description": "What the file and its sidecars say, as JSON."},
 }
 _Limit = Annotated[int, Query(ge=1, le=MAX_FILES_PAGE)]
 _Cursor = Annotated[str | None, Query(pattern=r"^[^\x00]*$", description="The last page's `next_cursor`.")]
@@ -62,7 +64,8 @@ async def add_file(library: ReadyLibrary, name: Name, upload: Uploaded) -> Added
     photo_id = check_id(upload.fields.get("id", b"").decode(errors="surrogateescape"))
     with validating():
         record = _RECORD.validate_json(upload.fields.get("record", b"{}"))
-    return await library.add(name, Addition(upload.image, photo_id, file=record))
+        details = _DETAILS.validate_json(upload.fields.get("details", b"null"))
+    return await library.add(name, Addition(upload.image, photo_id, file=record, details=details))
 
 
 @router.patch("/{name}/files")

@@ -22,17 +22,20 @@ _PICTURES = {
     "x-portable-anymap": ".pnm .ppm .pgm .pbm",
     "heic": ".heic .heif .hif",
     "avif": ".avif",
+    "x-dcraw": ".dng .cr2 .cr3 .crw .nef .nrw .arw .sr2 .srf .raf .orf .rw2 .raw .rwl .pef .srw .x3f "
+    ".3fr .fff .iiq .kdc .dcr .k25 .mrw .erf .mef .mos .gpr",
 }
 _SKIPPED = {
     "video": ".mp4 .m4v .mov .avi .mkv .webm .mts .m2ts .3gp .3g2 .mpg .mpeg .wmv .flv .insv",
-    "raw": ".dng .cr2 .cr3 .crw .nef .nrw .arw .sr2 .srf .raf .orf .rw2 .raw .rwl .pef .srw .x3f .3fr .fff "
-    ".iiq .kdc .dcr .k25 .mrw .erf .mef .mos .gpr",
     "jpeg_xl": ".jxl",
     "other_format": ".svg .psd .psb .xcf .jp2 .j2k .jxr .exr .hdr .tga .eps",
 }
 MEDIA_TYPES = {suffix: f"image/{kind}" for kind, suffixes in _PICTURES.items() for suffix in suffixes.split()}
 SKIPPED_KINDS = {suffix: kind for kind, suffixes in _SKIPPED.items() for suffix in suffixes.split()}
 """People expect these files among their photos, so they are counted although they cannot be indexed."""
+
+DETAILS_VERSION = "1"
+"""Raising this makes the next scan read every file's details again."""
 
 _SYSTEM_FOLDERS = {
     *("@eadir", "@transcode", "__macosx", "system volume information", "lost+found"),
@@ -47,6 +50,14 @@ _APPLE_ORIGINALS = ("originals", "masters")
 class File(NamedTuple):
     path: str
     stamp: str
+    sidecars: tuple[str, ...] = ()
+    """These paths are in order of trust."""
+    raw: str | None = None
+    details_stamp: str = DETAILS_VERSION
+
+
+def suffix_of(name: str) -> str:
+    return "." + name.rpartition(".")[2].lower() if "." in name else ""
 
 
 def stamp_of(status: os.stat_result) -> str:

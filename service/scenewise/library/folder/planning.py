@@ -4,7 +4,7 @@ import os
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 from scenewise.domain.files import FileRecord, Move, StoredFile, escape_path, file_id, is_below, unescape_path
 from scenewise.library.folder.files import File, hash_file, size_and_time_in, size_in
@@ -25,14 +25,17 @@ class Plan:
     moves: list[Move]
     """These need no model. Each comes after the move that vacates its id, unless they form a ring."""
     unread: list[str]
-    """These files are new, or may have changed. Those that changed last come first."""
+    """These files are new, or they or their sidecars may have changed. Those that changed last come first."""
     absent: dict[str, Absence]
     """These photos have no file, even after the moves."""
     elsewhere: set[str]
     """These absent photos belong to another root and have no copy here, so they are not pruned."""
+    twins: dict[str, str]
+    """For a JPEG that has joined its raw file, or a raw file that has lost its JPEG, the other's id."""
 
-    def moved(self) -> int:
-        return sum(move.source != move.id for move in self.moves)
+    @cached_property
+    def destinations(self) -> set[str]:
+        return {move.id for move in self.moves if move.source != move.id}
 
     def doomed(self, removing: Collection[Absence]) -> list[str]:
         return sorted(
@@ -76,13 +79,25 @@ class Planner:
             absent |= {old.id: Absence.AWAY for old in gone_outside if old.file.root in roots}
             elsewhere = {old.id for old in gone_outside if old.content_hash not in here}
         unread = [key for key in changed if key not in reached]
+        records = {key: old.file for key, old in stored.items() if key in files and not old.excluded}
+        records |= {move.id: move.file for move in moves if not stored[move.source].excluded}
+        waiting = set(unread)
+        unread += [
+            key
+            for key, record in records.items()
+            if record.details_stamp != files[key].details_stamp and key not in waiting
+        ]
         unread.sort(key=lambda key: -self._tree.changed_in.get(key, 0))
         absent = {key: why for key, why in absent.items() if key not in left and not stored[key].excluded}
-        return Plan(moves, unread, absent, elsewhere)
+        twins = {file_id(unescape_path(raw)): key for key in absent if (raw := stored[key].file.raw)}
+        twins |= {key: file_id(raw) for key in unread if (raw := files[key].raw) and file_id(raw) in absent}
+        return Plan(moves, unread, absent, elsewhere, twins)
 
     def record(self, file: File, old: StoredFile | None) -> FileRecord:
+        """The record says that the details are as they were, since only reading the file renews them."""
         root = self._outermost(old.file.root) if old else escape_path(self._tree.root)
-        return FileRecord(escape_path(file.path), root, file.stamp)
+        raw, details_stamp = file.raw and escape_path(file.raw), old.file.details_stamp if old else ""
+        return FileRecord(escape_path(file.path), root, file.stamp, raw=raw, details_stamp=details_stamp)
 
     def _outermost_root(self, recorded: str) -> str:
         """Indexing a subfolder of an earlier root must not hide that subfolder's name from searches."""

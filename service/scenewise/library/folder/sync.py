@@ -15,6 +15,7 @@ from scenewise.domain.checks import check_id
 from scenewise.domain.files import MAX_CHANGES, FileChanges, Move, StoredFile, unescape_path
 from scenewise.domain.photos import Addition
 from scenewise.errors import Conflict, InvalidRequest, NotFound, ServiceError
+from scenewise.library.folder.companions import details_of_file
 from scenewise.library.folder.files import File, read_file
 from scenewise.library.folder.planning import Plan, Planner
 from scenewise.library.folder.tree import Absence, Tree
@@ -82,12 +83,14 @@ class FolderSync:
     ) -> None:
         """Absent photos are marked first and removed last, since an edited file may take the place of one."""
         await self._change(FileChanges(moves=plan.moves))
-        self.outcomes["moved"] += plan.moved()
+        self.outcomes["moved"] += len(plan.destinations)
         removed = plan.doomed(removing)
         unmarked = [key for key in plan.absent if key in self.stored and not self.stored[key].missing]
         await self._change(FileChanges(missing=unmarked if plan.unread else sorted({*unmarked} - {*removed})))
         # A ring of moves that spans two transactions has pushed out one photo.
-        unread = plan.unread + [move.id for move in plan.moves if move.id not in self.stored]
+        unread = list(
+            dict.fromkeys(plan.unread + [one.id for one in plan.moves if one.id not in self.stored])
+        )
         await self._recount(plan)
         self._unchanged, self._moved_from = [], set()
         await self._read(unread, plan, progress, should_stop)
@@ -150,16 +153,19 @@ class FolderSync:
         except InvalidRequest as error:
             raise InvalidRequest(f"{error} A file's id is its path: rename it.") from error
         data, old = await asyncio.to_thread(read_file, Path(file.path), self._max_mb), self.stored.get(key)
-        record = self._planner.record(file, old)
+        record = replace(self._planner.record(file, old), details_stamp=file.details_stamp)
+        details = await asyncio.to_thread(details_of_file, file, data)
         # A photo that lost a part to a damaged database has no stamp, and must be added again.
         if old and old.file.stamp and old.content_hash == await asyncio.to_thread(_hash, data):
-            self._unchanged.append(Move(key, old.content_hash, key, record))
+            self._unchanged.append(Move(key, old.content_hash, key, record, details))
             if len(self._unchanged) == MAX_CHANGES:
                 self._unchanged, unchanged = [], self._unchanged
                 await self._change(FileChanges(moves=unchanged))
-            return "unchanged"
+            is_same = old.file.details_stamp in ("", file.details_stamp) or key in plan.destinations
+            return "unchanged" if is_same else "updated"
+        addition = Addition(data, key, file=replace(record, moved_from=plan.twins.get(key)), details=details)
         try:
-            photo = await retrying(self._library.add, self.collection, Addition(data, key, file=record))
+            photo = await retrying(self._library.add, self.collection, addition)
         except Conflict:
             await self._change(FileChanges(missing=[key]))  # This changes nothing, and returns the exclusion.
             return "excluded"
@@ -188,7 +194,7 @@ class FolderSync:
             old = self.stored.get(key)
             if old and old.file.stamp == file.stamp:
                 tally.excluded += old.excluded
-                tally.indexed += not old.excluded
+                tally.indexed += not old.excluded and old.file.details_stamp == file.details_stamp
         tally.total = len(self.tree.files) - tally.excluded - len(self._refused)
         return tally
 

@@ -8,7 +8,16 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from scenewise.domain.files import file_id
-from scenewise.library.folder.files import MEDIA_TYPES, SKIPPED_KINDS, File, Rules, is_system_folder, stamp_of
+from scenewise.library.folder.companions import SIDECAR_SUFFIXES, join_companions
+from scenewise.library.folder.files import (
+    MEDIA_TYPES,
+    SKIPPED_KINDS,
+    File,
+    Rules,
+    is_system_folder,
+    stamp_of,
+    suffix_of,
+)
 
 
 class Absence(Enum):
@@ -145,10 +154,13 @@ class Tree:
                 self._note(listing, entry)
             except OSError as error:
                 listing.unreadable[entry.path] = error.strerror or "It cannot be read."
+        sidecars = [entry.path for entry in entries if entry.name.lower().endswith(SIDECAR_SUFFIXES)]
+        listing.files = join_companions(listing.files, sidecars)
+        listing.left_out.update(file.raw for file in listing.files.values() if file.raw)
         return listing
 
     def _note(self, listing: _Listing, entry: os.DirEntry[str]) -> None:
-        path, suffix = entry.path, "." + entry.name.rpartition(".")[2].lower() if "." in entry.name else ""
+        path, suffix = entry.path, suffix_of(entry.name)
         if entry.name.startswith("."):
             if entry.is_dir():
                 listing.unseen.add(path)

@@ -14,6 +14,7 @@ from scenewise.storage.sql import collection_rows
 from scenewise.storage.sql.collection_rows import CollectionRow
 from scenewise.storage.sql.column_types import pack_vector, unpack_vector
 from scenewise.storage.sql.database import Database
+from scenewise.storage.sql.reposting import repost
 from scenewise.storage.sql.schema import photos, postings, previews, vectors
 from scenewise.storage.sql.terms import terms_of
 
@@ -74,8 +75,7 @@ class PhotoRows:
     def update(self, photo_id: str, photo: Photo) -> None:
         key = self.execute(_KEYS, ids=[photo_id]).one().key
         self.execute(_UPDATE, photo=photo_id, **vars(photo))
-        self.connection.execute(postings.delete().where(postings.c.key == key))
-        self._add_postings({key: photo})
+        repost(self.connection, {(self.collection.key, key): photo})
 
     def rename(self, photo_id: str, new_id: str) -> None:
         """This leaves the postings as they are, so an `update` must follow."""

@@ -6,10 +6,12 @@ from functools import cache
 
 import sqlalchemy as sa
 
+from scenewise.domain.english import forms, key_words
 from scenewise.domain.filters import And, Condition, Exists, Not, OneOf, Or, Range
 from scenewise.storage.sql import terms
 from scenewise.storage.sql.photo_rows import PhotoRows
 from scenewise.storage.sql.schema import photos, postings
+from scenewise.storage.sql.terms import Source
 
 MAX_WORDS = 16
 _MAX_COUNT = 1000
@@ -60,12 +62,13 @@ def keys_with_words(rows: PhotoRows, text: str, *, by_person: bool) -> set[int]:
 
     Most queries have a word that no photo holds. The longest word is tried first, as the likeliest to be it.
     """
-    words = sorted(terms.words(text), key=lambda word: (-len(word), word))
+    words = sorted(key_words(text), key=lambda word: (-len(word), word))
     if not 1 <= len(words) <= MAX_WORDS:
         return set()
     counted = []
     for word in words:
-        either = terms.word_term(word, by_person=True), terms.word_term(word, by_person=by_person)
+        sources = [Source.ABOUT, Source.AROUND, *([] if by_person else [Source.MODEL])]
+        either = [terms.word_term(form, source) for form in forms(word) for source in sources]
         if not (count := rows.execute(_COUNT, **_parameters([either])).scalar_one()):
             return set()
         counted.append((count, either))
@@ -73,8 +76,8 @@ def keys_with_words(rows: PhotoRows, text: str, *, by_person: bool) -> set[int]:
     return set(rows.execute(_with_words(len(words)), **_parameters(rarest_first)).scalars())
 
 
-def _parameters(words: list[tuple[bytes, bytes]]) -> dict[str, bytes]:
-    return {f"term_{n}_{kind}": term for n, either in enumerate(words) for kind, term in enumerate(either)}
+def _parameters(words: list[list[bytes]]) -> dict[str, list[bytes]]:
+    return {f"terms_{n}": either for n, either in enumerate(words)}
 
 
 @cache
@@ -83,7 +86,7 @@ def _with_words(word_count: int) -> sa.Select:
 
     def posted(n: int) -> sa.Select:
         table = postings.alias()
-        either = [sa.bindparam(f"term_{n}_{kind}", type_=sa.LargeBinary) for kind in range(2)]
+        either = sa.bindparam(f"terms_{n}", type_=sa.LargeBinary)
         in_collection = table.c.collection_key == sa.bindparam("collection")
         return sa.select(table.c.key).where(in_collection, table.c.term.in_(either))
 

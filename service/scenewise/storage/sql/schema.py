@@ -45,9 +45,16 @@ photos = sa.Table(
     sa.Column("taken", sa.Text),
     sa.Column("file", sa.JSON(none_as_null=True)),
     sa.Column("missing", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.Column("place", sa.JSON(none_as_null=True)),
+    sa.Column("title", sa.Text),
+    sa.Column("description", sa.Text),
+    sa.Column("keywords", sa.JSON, nullable=False, server_default="[]"),
+    sa.Column("people", sa.JSON, nullable=False, server_default="[]"),
+    sa.Column("rating", sa.Integer),
     sa.UniqueConstraint("collection_key", "id"),
     sa.Index("photos_by_age", "collection_key", "key"),
     sa.Index("photos_by_confidence", "collection_key", "confidence", "key"),
+    sa.Index("photos_by_date", "collection_key", "taken", "key"),
     sqlite_autoincrement=True,
 )
 

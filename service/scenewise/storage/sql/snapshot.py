@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import faiss
 import numpy as np
 import sqlalchemy as sa
+from pydantic import TypeAdapter
 
 from scenewise.domain.filters import Filter
 from scenewise.domain.queries import Floats, Hit
@@ -28,9 +29,10 @@ _SCORES_IN_POSTGRESQL = sa.text(
 _VECTORS_IN_SQLITE = _VECTORS.where(
     vectors.c.key.in_(sa.select(sa.column("value")).select_from(sa.func.json_each(sa.bindparam("keys"))))
 )
+_HIT = TypeAdapter(Hit)
 _HITS = sa.select(
     *photos.c["key", "id", "caption", "confidence", "width", "height", "taken", "missing", "metadata"],
-    photos.c.kind,
+    *photos.c["kind", "place", "content_hash"],
     photos.c.model_caption.is_not(None).label("caption_edited"),
 ).where(photos.c.key.in_(sa.bindparam("keys")))
 
@@ -88,7 +90,10 @@ class Snapshot:
     def hits(self, scored: Sequence[tuple[int, float]], exact: set[int]) -> list[Hit]:
         rows = self._rows.execute(_HITS, keys=[key for key, _ in scored])
         shown = {fields.pop("key"): fields for fields in (row._asdict() for row in rows)}
-        return [Hit(score=score, exact=key in exact, **shown[key]) for key, score in scored]
+        return [
+            _HIT.validate_python(shown[key] | {"score": score, "exact": key in exact})
+            for key, score in scored
+        ]
 
 
 def _unpack(rows: Sequence[sa.Row]) -> tuple[list[int], Floats]:

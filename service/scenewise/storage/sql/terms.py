@@ -5,46 +5,69 @@ Bytes behave alike in every database, and no user's text ever becomes part of a 
 """
 
 import hashlib
-import re
 import struct
 import sys
-import unicodedata
 from collections.abc import Iterator
+from enum import Enum
 from functools import lru_cache
 
-from scenewise.domain.filters import Scalar
+from scenewise.domain.english import is_common
+from scenewise.domain.filters import NAME_FIELDS, Scalar
 from scenewise.domain.photos import Photo
+from scenewise.domain.text import indexed_words, name_key, words
 from scenewise.domain.words import Words
 
 END = b"\xff"
 """This byte sorts after anything that can follow a prefix."""
 
 _MAX_TEXT_BYTES = 256
-_CASELESS_FIELDS = ("objects", "tags", "kind")
-_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(rf"([{_UNSPACED}]+)|([^\W_{_UNSPACED}]+)")
+
+
+class Source(bytes, Enum):
+    """Where a photo holds a word. The value is the first byte of the word's term."""
+
+    ABOUT = b"a"
+    """A person wrote it about this photo: in its caption, title, description, keywords or people."""
+    AROUND = b"p"
+    """It is in the path, the metadata or the place, which may say nothing of what the photo shows."""
+    MODEL = b"m"
 
 
 def terms_of(photo: Photo) -> set[bytes]:
     """Return every term under which the photo is found."""
-    metadata = list(_leaves("metadata", photo.metadata))
-    named = [("tags", tag.name) for tag in photo.tags] + ([("kind", photo.kind)] if photo.kind else [])
-    labels = [*named, *(("objects", name) for name in photo.object_names())]
-    dates = [("taken", photo.taken)] if photo.taken else []
-    values = [*metadata, *labels, *dates, ("caption_edited", photo.caption_edited)]
-    values += [("missing", photo.missing), ("content_hash", photo.content_hash)]
-    name, given = photo.id, metadata
-    if photo.file:  # The words of the root would match every photo.
-        values.append(("tone", photo.file.tone))
-        name = photo.file.path.removeprefix(photo.file.root)
-        given = list(_leaves("metadata", Words.of(photo).metadata))
-    texts = [name, *(str(value) for _, value in given if type(value) in (str, int))]
-    written = words(" ".join([*texts, photo.caption] if photo.caption_edited else texts))
-    by_model = words(" ".join([photo.caption, *(name for _, name in named)]))
+    about = [photo.title, photo.description, *photo.keywords, *photo.people]
+    held = indexed_words(" ".join(filter(None, [*about, photo.caption if photo.caption_edited else None])))
+    by_model = " ".join([photo.caption, photo.kind or "", *(tag.name for tag in photo.tags)])
     return {
-        *(value_term(field, value) for field, value in values),
-        *(word_term(word, by_person=word in written) for word in written | by_model),
+        *(value_term(field, value) for field, value in _values(photo)),
+        *(word_term(word, Source.ABOUT) for word in held),
+        *(word_term(word, Source.AROUND) for word in indexed_words(" ".join(_texts_around(photo))) - held),
+        *(word_term(word, Source.MODEL) for word in indexed_words(by_model) - held),
     }
+
+
+def _values(photo: Photo) -> Iterator[tuple[str, Scalar]]:
+    yield from _leaves("metadata", photo.metadata)
+    yield from (("objects", name) for name in photo.object_names())
+    yield from (("tags", tag.name) for tag in photo.tags)
+    yield from ((name, getattr(photo, name)) for name in ("caption_edited", "missing", "content_hash"))
+    if photo.file:
+        yield "tone", photo.file.tone
+    details = photo.details() | {"place": photo.place and vars(photo.place)}
+    details |= {"month_day": photo.taken and photo.taken[5:10], "kind": photo.kind}
+    details["people"] = [*photo.people, *(word for name in photo.people for word in words(name))]
+    for name, value in details.items():
+        yield from (leaf for leaf in _leaves(name, value) if leaf[1] is not None)
+
+
+def _texts_around(photo: Photo) -> Iterator[str]:
+    # The words of a folder's root would match every photo.
+    yield photo.file.path.removeprefix(photo.file.root) if photo.file else photo.id
+    metadata = Words.of(photo).metadata if photo.file else photo.metadata
+    yield from (str(value) for _, value in _leaves("metadata", metadata) if type(value) in (str, int))
+    for name in map(words, photo.place.names() if photo.place else []):
+        # A photo from Salt Lake City is not found by "lake".
+        yield from (word for word in name if len(name) == 1 or not is_common(word))
 
 
 def _leaves(field: str, value: object) -> Iterator[tuple[str, Scalar]]:
@@ -52,7 +75,7 @@ def _leaves(field: str, value: object) -> Iterator[tuple[str, Scalar]]:
     if isinstance(value, dict):
         for key, inner in value.items():
             yield from _leaves(f"{field}.{key}", inner)
-    elif isinstance(value, list):
+    elif isinstance(value, list | tuple):
         for item in value:
             yield from _leaves(field, item)
     elif isinstance(value, Scalar):
@@ -73,26 +96,15 @@ def value_term(field: str, value: Scalar) -> bytes:
     if value is None or isinstance(value, bool):
         body = str(value).encode()
     elif isinstance(value, str):
-        body = _bounded(value.casefold() if field in _CASELESS_FIELDS else value)
+        body = _bounded(name_key(value) if field in NAME_FIELDS else value)
     else:  # The remainder tells apart the integers that share a nearest float.
         nearest = _to_float(value)
         body = _sortable(nearest) + _sortable(_to_float(value - int(nearest)) if abs(value) > 2**53 else 0)
     return type_prefix(field, value) + body
 
 
-def words(text: str) -> set[str]:
-    """Case and accents are dropped. Chinese and Japanese have no spaces, so each character pair is a word."""
-    if not text.isascii():
-        parts = unicodedata.normalize("NFKD", text)
-        text = "".join(part for part in parts if not unicodedata.category(part).startswith("M"))
-    found: set[str] = set()
-    for run, word in _WORD.findall(text.casefold()):
-        found.update([word] if word else (run[start : start + 2] for start in range(max(1, len(run) - 1))))
-    return found
-
-
-def word_term(word: str, *, by_person: bool) -> bytes:
-    return (b"p" if by_person else b"m") + _bounded(word)
+def word_term(word: str, source: Source) -> bytes:
+    return source.value + _bounded(word)
 
 
 def _bounded(text: str) -> bytes:
