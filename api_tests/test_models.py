@@ -125,4 +125,4 @@ def test_openapi_types_every_reply_and_error(server):
     form = document["paths"]["/v1/collections/{name}/images"]["post"]["requestBody"]["content"][
         "multipart/form-data"
     ]
-    assert list(form["schema"]["properties"]) == ["image", "id", "metadata"]
+    assert list(form["schema"]["properties"]) == ["image", "id", "metadata", "caption", "taken", "sidecar"]

@@ -155,8 +155,8 @@ def test_search_and_its_hits_work_by_keyboard_alone(visit):
     page = visit("/#search?in=page")
     expect(page.locator(".tile img")).to_have_count(8)
     page.keyboard.press("/")
-    page.keyboard.type("a bird")
-    expect(page).to_have_url(re.compile(r"q=a\+bird"))
+    page.keyboard.type("a wild bird")  # The name lacks "wild", so the hit is explained by what it shows.
+    expect(page).to_have_url(re.compile(r"q=a\+wild\+bird"))
     expect(page.locator("#search")).not_to_have_class("busy")
     page.keyboard.press("ArrowDown")
     page.keyboard.press("Enter")
@@ -170,7 +170,14 @@ def test_search_and_its_hits_work_by_keyboard_alone(visit):
     expect(page.locator("#found")).to_have_text("7 matches")
     expect(page.locator("#chips")).to_have_text("Like bird.jpg")
     page.go_back()
-    expect(page.get_by_role("searchbox")).to_have_value("a bird")
+    expect(page.get_by_role("searchbox")).to_have_value("a wild bird")
+
+
+def test_an_exact_hit_says_that_its_words_matched(visit):
+    page = visit("/#search?in=page&q=photos+of+birds")
+    page.locator(".tile").first.click()
+    expect(page.get_by_role("dialog", name="bird.jpg")).to_be_visible()
+    expect(page.locator(".why")).to_contain_text("The main words of your search are all in its name")
 
 
 def test_filters_narrow_the_grid_and_survive_a_reload(visit):

@@ -52,7 +52,7 @@ class Query:
 
 @dataclass(frozen=True)
 class Hit:
-    """`score` is a cosine. `exact` says that the id, metadata or edited caption holds the query's words."""
+    """`score` is a cosine. `exact` says that the query's main words are all in text that no model wrote."""
 
     id: str
     score: float

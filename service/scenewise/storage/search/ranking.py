@@ -1,6 +1,6 @@
 """The hits of a search come in three groups, each in order of score.
 
-1. Photos whose id, metadata or edited caption holds every word of the query.
+1. Photos whose id, metadata, details or edited caption hold every main word of the query.
 2. Photos that score at least the floor.
 3. Photos under the floor that hold every word, once the model's caption is counted too.
 

@@ -87,7 +87,12 @@ function boxesSwitch() {
 }
 
 const exactMatch = () =>
-  el("p", { class: "why" }, "Its name, metadata or edited alt text holds all of your words.");
+  el(
+    "p",
+    { class: "why" },
+    "The main words of your search are all in its name, folder, title, description, keywords, people, " +
+      "place, metadata or edited alt text.",
+  );
 
 function closestObjects(figure, collection, { id, objects }, query, wholeScore, signal) {
   const answer = el("div", { class: "why" });
