@@ -8,7 +8,8 @@ from hypothesis import HealthCheck, settings
 from scenewise.domain.filters import parse_filter
 from scenewise.domain.photos import NewPhoto, Photo
 from scenewise.domain.queries import Query, SearchOptions
-from scenewise_models.results import DetectedObject, Relation
+from scenewise.storage.sql.work_queue import read_heads
+from scenewise_models.results import Caption, DetectedObject, Relation, Scene
 
 SHARING_A_STORE = settings(max_examples=20, suppress_health_check=[HealthCheck.function_scoped_fixture])
 MODEL = "model-1"
@@ -47,3 +48,25 @@ def found(store, seed, limit=1, collection="c", model=MODEL):
 
 def listed(store, conditions=None, collection="c"):
     return store.page(collection, "id", 1000, only=parse_filter(conditions)).images
+
+
+def looked(queue):
+    queue._next_count = 0
+    queue.look(next(one for one in read_heads(queue.database) if one.collection.name == queue.collection))
+    return queue
+
+
+def renew(queue, tasks):
+    """Save what a second model makes of each photo: the vector of its preview's number plus 1000."""
+    seeds = {task.key: 1000 + int(task.preview.split()[1]) for task in tasks}
+    queue.settle({key: Scene(vector(n), (), (), (Caption("new words", 0.9),)) for key, n in seeds.items()})
+
+
+def complete(queue):
+    """Do all that can be done now, and return the number of photos that were redone."""
+    before = queue.done
+    while tasks := looked(queue).claim(2):
+        renew(queue, tasks)
+    if looked(queue).can_finish:
+        list(queue.finish())
+    return looked(queue).done - before

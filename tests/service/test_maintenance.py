@@ -10,16 +10,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from stored_photos import MODEL, PHOTO, found, listed, new, vector
+from stored_photos import MODEL, PHOTO, found, listed, new
 
 from scenewise.cli import main
 from scenewise.domain.photos import Collection, Edit
-from scenewise.errors import ModelMismatch
 from scenewise.storage.archive import write_archive
 from scenewise.storage.sql.database import Database
-from scenewise.storage.sql.model_change import ModelChange
 from scenewise.storage.store import Store
-from scenewise_models.results import Caption, Scene
 
 
 @pytest.fixture
@@ -193,61 +190,16 @@ def test_an_empty_database_is_no_backup(tmp_path, run):
     assert not list(tmp_path.glob("file")) + list(tmp_path.glob(".scenewise-*"))
 
 
-def scenes(step):
-    """What a second model makes of each: the vector of its preview's number plus 1000."""
-    seeds = [1000 + int(outdated.preview.split()[1]) for outdated in step]
-    return [Scene(vector(seed), (), (), (Caption("new words", 0.9),)) for seed in seeds]
-
-
-def test_a_model_change_resumes_follows_writes_and_switches_at_once(database, store):
-    old, upgraded = store, Store(database)
-    old.put("c", MODEL, [new(n, n) for n in range(6)])
-    old.put("spared", MODEL, [new(1, 1)])
-    abandoned = ModelChange(database, "c", "model-2", "captions-2")
-    step = next(abandoned.steps(2))
-    abandoned.save(step, scenes(step))
-
-    change = ModelChange(database, "c", "model-2", "captions-2")
-    assert change.remaining() == 4
-    for turn, step in enumerate(change.steps(2)):
-        if turn == 0:
-            old.put("c", MODEL, [new(0, 50), new("late", 60)])
-            old.delete("c", "2")
-            old.edit("c", "3", Edit(caption="Rex", id="moved"))
-        change.save(step, scenes(step))
-        assert found(old, 1) == ["1"]
-        with pytest.raises(ModelMismatch):
-            found(upgraded, 1001, model="model-2")
-
-    for seed, name in {1050: "0", 1001: "1", 1003: "moved", 1005: "5", 1060: "late"}.items():
-        assert found(upgraded, seed, model="model-2") == found(old, seed, model="model-2") == [name]
-    with pytest.raises(ModelMismatch):
-        old.put("c", MODEL, [new("too late")])
-    assert [photo.caption for photo in listed(store)] == ["new words"] * 5 + ["Rex"]
-    assert store.get("c", "moved").model_caption == "new words"
-    assert listed(store, {"objects": "horse"}) == []
-    assert (found(store, 1, collection="spared"), store.get("spared", "1").caption) == (["1"], PHOTO.caption)
-
-
 @pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
-def test_a_change_of_the_caption_model_alone_keeps_the_vectors(database, store):
-    store.put("c", MODEL, [new(1, 1)])
-    change = ModelChange(database, "c", MODEL, "captions-2")
-    for step in change.steps(8):
-        change.save(step, scenes(step))
-    assert store.get("c", "1").caption == "new words"
-    assert store.vector("c", MODEL, "1") @ vector(1) == pytest.approx(1, abs=1e-3)
-
-
-@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
-def test_reindex_makes_a_collection_anew_from_its_previews(run, store, photos):
+def test_reindex_makes_a_collection_anew_from_its_previews(run, store, photos, caplog):
     files = ["cat", "dog"]
     stored = [new(name, width=18_000, height=12_000) for name in files]
     store.put("c", MODEL, [replace(one, preview=photos[one.photo.id]) for one in stored])
     store.put("c", MODEL, [new("damaged")])
     store.edit("c", files[0], Edit(caption="Miso"))
-    with pytest.raises(SystemExit, match="'damaged'"):
+    with pytest.raises(SystemExit, match="hold up 'c'"):
         run("reindex")
+    assert "'damaged'" in caplog.text and store.collections()[0].search_id == MODEL
     store.delete("c", "damaged")
     run("reindex", "c")
 

@@ -11,14 +11,15 @@ from pathlib import Path
 
 import pytest
 import sqlalchemy as sa
-from stored_photos import MODEL, found, listed, new, vector
+from stored_photos import MODEL, complete, found, listed, new
 
+from scenewise.domain.photos import SearchId
 from scenewise.errors import DiskFull, StartupError, Unavailable
-from scenewise.storage.sql import backends
+from scenewise.storage.sql import backends, work_queue
+from scenewise.storage.sql.caption_models import CaptionModel
 from scenewise.storage.sql.database import Database
-from scenewise.storage.sql.model_change import ModelChange
+from scenewise.storage.sql.model_change import Reindex
 from scenewise.storage.store import Store
-from scenewise_models.results import Scene
 
 # Each process starts with the imports done, and with none of this one's threads or connections.
 processes = multiprocessing.get_context("forkserver")
@@ -61,10 +62,10 @@ def test_every_acknowledged_photo_is_found_after_twenty_kills(tmp_path, database
 
 
 def change_model(pipe, folder, url):
-    change = ModelChange(Database(folder, url), "c", "model-2", "captions-1")
+    work_queue.LEASE_SECONDS, work_queue._LATER_WAITS = 0, (0, 0, 0, 0)
+    change = Reindex(Database(folder, url), "c", SearchId("model-2"), CaptionModel("captions-1"))
     pipe.send("started")
-    for step in change.steps(1):
-        change.save(step, [Scene(vector(1000 + int(step[0].id)), (), (), ())])
+    complete(change)
 
 
 def test_a_model_change_that_is_killed_again_and_again_loses_and_mixes_nothing(tmp_path, database_url, store):

@@ -63,6 +63,7 @@ def prepare_command(settings: EngineSettings) -> None:
 @command()
 @argument("folder", type=_folder)
 @option("--prune", is_flag=True, help="remove photos whose files have vanished, and list them")
+@option("--no-wait", is_flag=True, help="leave background work, such as renewing captions, for later")
 @_dry_run
 @_exclude
 @_collection

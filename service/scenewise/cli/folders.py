@@ -8,8 +8,7 @@ from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
-from tqdm import tqdm
-
+from scenewise.cli.progress import follow, mention_unfinished, progress_bar
 from scenewise.domain.files import FileChanges, file_id, is_below, unescape_path
 from scenewise.domain.queries import SearchOptions, Term
 from scenewise.errors import InvalidRequest, NotFound
@@ -17,6 +16,7 @@ from scenewise.library.folder.planning import Plan
 from scenewise.library.folder.sync import FolderSync
 from scenewise.library.folder.tree import Absence, Tree
 from scenewise.library.interface import Library, Records, all_files, pages, retrying
+from scenewise.library.originals import Originals
 
 _PRUNED = (Absence.DELETED, Absence.AWAY)
 _SKIPPED = {
@@ -28,7 +28,7 @@ _SKIPPED = {
 
 
 async def index(
-    library: Library, tree: Tree, max_mb: int, collection: str, prune: bool, dry_run: bool
+    library: Library, tree: Tree, max_mb: int, collection: str, prune: bool, dry_run: bool, no_wait: bool
 ) -> None:
     sync = FolderSync(library, tree, collection, max_mb)
     tree.refresh([tree.root])
@@ -49,6 +49,10 @@ async def index(
         print(f"{path}: {reason}", file=sys.stderr)
     print(", ".join([*(f"{count} {outcome}" for outcome, count in counts.items() if count), *skipped]))
     await _mention_set_aside(library, collection)
+    if not dry_run:
+        sys.stdout.flush()
+        steps = library.finish_work(collection, Originals(collection, tree.root, max_mb))
+        mention_unfinished(await (anext(steps) if no_wait else follow(steps)))
 
 
 async def _preview(sync: FolderSync, plan: Plan, removing: set[Absence]) -> dict[str, int]:
@@ -59,8 +63,7 @@ async def _preview(sync: FolderSync, plan: Plan, removing: set[Absence]) -> dict
 
 
 async def _apply(sync: FolderSync, plan: Plan, removing: set[Absence]) -> dict[str, int]:
-    interval = 0.2 if sys.stderr.isatty() else 10
-    with tqdm(total=len(plan.unread), unit="photo", disable=not plan.unread, mininterval=interval) as bar:
+    with progress_bar(len(plan.unread)) as bar:
         await sync.apply(plan, removing, bar.update)
     _print_paths("Removed ", sync.removed)
     vanished = sum(key in sync.stored for key in plan.doomed(_PRUNED))

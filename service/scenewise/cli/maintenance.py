@@ -1,9 +1,10 @@
 """The work of `export`, `import` and `reindex`, which open the database even while a server is using it."""
 
+import asyncio
 import os
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,12 +12,16 @@ from typing import IO
 
 from tqdm import tqdm
 
+from scenewise.cli.progress import follow
 from scenewise.errors import DatabaseDamaged, InvalidRequest
-from scenewise.library.reindexing import reindex
+from scenewise.library.local import LocalLibrary
 from scenewise.settings import ClientSettings, DatabaseSettings
-from scenewise.storage.archive import check_archive, read_archive, write_archive
+from scenewise.storage.archive import Header, check_archive, read_archive, write_archive
+from scenewise.storage.sql import collection_rows
 from scenewise.storage.sql.database import Database
 from scenewise.storage.store import Store
+from scenewise_models import model_ids
+from scenewise_models.engine import SHIPPED_WEIGHTS
 
 
 def export_collections(
@@ -44,20 +49,41 @@ def import_collections(settings: DatabaseSettings, file: Path, replace: bool) ->
         raise InvalidRequest(f"{file} is not a file. Name one that `scenewise export` wrote.")
     with closing(Database.of(settings)) as database:
         store, added = Store(database), 0
-        total = check_archive(file, store)
+        search_id_of = _search_ids(store)
+        total = check_archive(file, store, search_id_of)
         with tqdm(total=total, unit="photo", disable=None, leave=False) as progress:
             for header, photos, records in read_archive(file):
-                added += len(store.put(header.name, header.search_id, photos, overwrite=replace))
+                added += len(store.put(header.name, search_id_of(header), photos, overwrite=replace))
                 if records:
                     store.records.put_back(header.name, records)
                 progress.update(len(photos))
     print(f"Photos imported: {added:,}. Already there: {total - added:,}.", file=sys.stderr)
 
 
+def _search_ids(store: Store) -> Callable[[Header], str]:
+    """An upgrade moves a collection to the shipped model unasked, and an older backup must still fit it."""
+    shipped = {model_ids.search_id(SHIPPED_WEIGHTS), *model_ids.earlier_search_ids()}
+    stored = {one.name: one.search_id for one in store.collections() if one.search_id in shipped}
+    return lambda header: (
+        stored.get(header.name, header.search_id) if header.search_id in shipped else header.search_id
+    )
+
+
 def reindex_collections(settings: ClientSettings, collections: Sequence[str]) -> None:
     with closing(Database.of(settings)) as database:
-        for name, count in reindex(database, collections, settings):
-            print(f"{name} is up to date. Photos redone: {count:,}", file=sys.stderr)
+        with database.reading() as connection:
+            names = [collection.name for collection in collection_rows.choose(connection, collections)]
+        asyncio.run(_reindex(LocalLibrary(settings, Store(database)), names))
+
+
+async def _reindex(library: LocalLibrary, names: Sequence[str]) -> None:
+    for name in names:
+        for progress in await follow(library.reindex(name)):
+            if progress.failed:
+                raise InvalidRequest(
+                    f"The photos named above hold up '{name}'. Delete them, then run this again."
+                )
+            print(f"{name} is up to date. Photos redone: {progress.done:,}", file=sys.stderr)
 
 
 @dataclass

@@ -19,6 +19,7 @@ from scenewise.errors import StartupError
 from scenewise.library.folder.tree import Tree
 from scenewise.library.folder.watcher import FolderWatcher
 from scenewise.library.local import LocalLibrary
+from scenewise.library.originals import Originals
 from scenewise.logs import start_logging
 from scenewise.settings import ServerSettings
 from scenewise.storage.sql.database import Database
@@ -52,8 +53,10 @@ def serve(settings: ServerSettings, folder: Tree | None, collection: str) -> Non
         async def watch() -> None:
             while not services.done():  # If this awaited the future, a shutdown would cancel it mid-load.
                 await asyncio.sleep(0.1)
-            if not services.exception() and (watcher := services.result().folder):
-                await watcher.run()
+            if not services.exception():
+                originals = Originals(collection, folder.root, settings.max_body_mb) if folder else None
+                backlog, watcher = services.result().library.backlog, services.result().folder
+                await asyncio.gather(backlog.run(originals), *([watcher.run()] if watcher else []))
 
         @asynccontextmanager
         async def lifespan(_: FastAPI) -> AsyncIterator[None]:

@@ -4,6 +4,7 @@ The HTTP API replies with these types, so a field that is added here also appear
 """
 
 import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any
 
@@ -175,6 +176,19 @@ class Page:
     images: list[Photo]
     next_cursor: str | None
     count: int
+
+
+class SearchId(str):
+    """A search model's id. `earlier` holds the ids of the models whose vectors it can search as its own."""
+
+    earlier: frozenset[str]
+
+    def __new__(cls, text: str, earlier: Iterable[str] = ()) -> "SearchId":
+        (made := super().__new__(cls, text)).earlier = frozenset(earlier)
+        return made
+
+    def can_search(self, stored_id: str) -> bool:
+        return stored_id == self or stored_id in self.earlier
 
 
 @dataclass(frozen=True)

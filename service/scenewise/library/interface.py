@@ -11,7 +11,9 @@ from scenewise.domain.filters import Filter
 from scenewise.domain.photos import AddedPhoto, Addition, Description, Edit, Page, Photo
 from scenewise.domain.queries import Hit, Order, SearchOptions, Term
 from scenewise.domain.words import SetAside, SetAsidePage
+from scenewise.domain.work import Progress
 from scenewise.errors import Overloaded, Unavailable
+from scenewise.library.originals import Originals
 from scenewise_models.results import CaptionOptions
 
 Arguments = TypeVarTuple("Arguments")
@@ -57,6 +59,9 @@ class Library(Records, Protocol):
     async def delete(self, collection: str, photo_id: str) -> Photo: ...
 
     async def search(self, collection: str, terms: Sequence[Term], options: SearchOptions) -> list[Hit]: ...
+
+    def finish_work(self, collection: str, originals: Originals) -> AsyncIterator[list[Progress]]:
+        """Yield the progress of a collection's background work, first as it stands, until none is running."""
 
 
 async def retrying(call: Callable[[*Arguments], Awaitable[Result]], *arguments: *Arguments) -> Result:

@@ -4,20 +4,34 @@ import asyncio
 import io
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
 
 from scenewise.domain.files import FileChanges, Move
-from scenewise.domain.photos import AddedPhoto, Addition, Collection, Description, Edit, NewPhoto, Photo
+from scenewise.domain.photos import (
+    AddedPhoto,
+    Addition,
+    Collection,
+    Description,
+    Edit,
+    NewPhoto,
+    Photo,
+    SearchId,
+)
 from scenewise.domain.queries import Floats, Hit, Query, SearchOptions, StoredPhoto, Term
+from scenewise.domain.work import Progress
 from scenewise.errors import Conflict, InvalidRequest, ServiceError
+from scenewise.library.background.backlog import Backlog, Work
+from scenewise.library.background.models import caption_model, model_work
+from scenewise.library.originals import Originals
 from scenewise.library.records import LocalRecords
 from scenewise.pipeline.cache import create_cache
 from scenewise.pipeline.inference import Inference, hash_content
 from scenewise.settings import PipelineSettings
+from scenewise.storage.sql.model_change import ModelChange, Reindex, Upgrade
 from scenewise.storage.store import Store
 from scenewise_models.engine import Engine
 from scenewise_models.pictures.decoding import IMAGE_SIDE, Picture
@@ -40,10 +54,12 @@ class LocalLibrary(LocalRecords):
         """Load the models, which blocks for seconds, or for minutes if they must be downloaded."""
         cache = create_cache(settings)  # This comes first, so that a wrong URL is refused before a download.
         self._engine = Engine(settings)
-        self._search_id = self._engine.search_id
+        self._search_id = SearchId(self._engine.search_id, self._engine.earlier_search_ids)
+        self._captions = caption_model(self._engine, settings)
         self.inference = Inference(self._engine, cache, settings)
         super().__init__(store)
         self._eraser = ThreadPoolExecutor(4, "eraser")  # Deleting a large collection takes minutes.
+        self.backlog = Backlog(store.database, [self._model_work(Upgrade)], self.inference.quiet)
 
     async def pictures_at_once(self) -> int:
         return self.inference.max_in_flight
@@ -74,6 +90,7 @@ class LocalLibrary(LocalRecords):
         photo = addition.applied_to(photo, is_stored=False)
 
         def store() -> Photo:
+            self._captions.register(self._store.database)
             filed = photo.with_file(addition.file) if addition.file else photo
             new = NewPhoto(
                 filed, scene.vector, make_preview(picture), keep_metadata=addition.metadata is None
@@ -82,7 +99,9 @@ class LocalLibrary(LocalRecords):
                 raise Conflict(f"The file '{photo.id}' is kept out, because its photo was deleted.", "id")
             return stored[0]
 
-        return AddedPhoto(**vars(await self._write(store)))
+        added = await self._write(store)
+        self.backlog.wake()
+        return AddedPhoto(**vars(added))
 
     async def add_each(self, collection: str, additions: Sequence[Addition]) -> list[AddedPhoto | Exception]:
         """Add several photos, of which each succeeds or fails alone. Repeats of an id are added in order."""
@@ -132,6 +151,18 @@ class LocalLibrary(LocalRecords):
 
     async def delete_collection(self, collection: str) -> Collection:
         return await asyncio.wrap_future(self._eraser.submit(self._store.delete_collection, collection))
+
+    def finish_work(self, collection: str, originals: Originals) -> AsyncIterator[list[Progress]]:
+        return self.backlog.finish(collection, originals)
+
+    def reindex(self, collection: str) -> AsyncIterator[list[Progress]]:
+        """Move a collection from whatever models it has."""
+        backlog = Backlog(self._store.database, [self._model_work(Reindex)], self.inference.quiet)
+        return backlog.finish(collection, None)
+
+    def _model_work(self, change: type[ModelChange]) -> Work:
+        queue = partial(change, self._store.database, search_id=self._search_id, captions=self._captions)
+        return model_work(self.inference, queue)
 
     async def _embed(self, collection: str, term: Term) -> Floats:
         if isinstance(term.subject, str):

@@ -1,9 +1,10 @@
 """A RemoteLibrary uses a running server's collections and models, through the HTTP API."""
 
+import asyncio
 import base64
 import json
 import ssl
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from functools import cache
@@ -20,6 +21,9 @@ from scenewise.domain.filters import Filter
 from scenewise.domain.photos import AddedPhoto, Addition, Description, Edit, Page, Photo
 from scenewise.domain.queries import Hit, Order, SearchOptions, StoredPhoto, Term
 from scenewise.domain.words import SetAside, SetAsidePage
+from scenewise.domain.work import Progress
+from scenewise.library.interface import retrying
+from scenewise.library.originals import Originals
 from scenewise_models.results import CaptionOptions
 
 Reply = TypeVar("Reply")
@@ -79,6 +83,16 @@ class RemoteLibrary:
         body["filter"] = options.filter and options.filter.source
         reply = await self._call(dict, "POST", f"collections/{collection}/search", json=body)
         return _adapter(list[Hit]).validate_python(reply["results"])
+
+    async def finish_work(self, collection: str, originals: Originals) -> AsyncIterator[list[Progress]]:
+        """The server does the work, and has originals only if it serves their folder."""
+        while True:
+            status = await retrying(self._call, dict, "GET", "status")
+            listed = _adapter(list[Progress]).validate_python(status["background"])
+            yield (progress := [one for one in listed if one.collection == collection])
+            if not any(one.running for one in progress):
+                return
+            await asyncio.sleep(0.5)
 
     async def files(self, collection: str, limit: int, cursor: str | None) -> FilePage:
         params = _given(limit=limit, cursor=cursor)

@@ -3,6 +3,7 @@
 import os
 import sys
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
@@ -49,6 +50,7 @@ class Batcher(Generic[Item, Result]):
         self._queues: list[deque[tuple[Item, Future[Result]]]] = [deque() for _ in Priority]
         self._changed = threading.Condition()
         self._counts = QueueCounts()
+        self._running, self._last_run = 0, 0.0
         for _ in range(self.workers):
             threading.Thread(target=self._work, name=self.name, daemon=True).start()
 
@@ -69,18 +71,26 @@ class Batcher(Generic[Item, Result]):
         with self._changed:
             return replace(self._counts, waiting=sum(map(len, self._queues)))
 
+    def idle_seconds(self) -> float:
+        """Return how long ago the last batch ended, or 0 if any item is waiting or running."""
+        with self._changed:
+            return 0 if self._running or any(self._queues) else time.monotonic() - self._last_run
+
     def _work(self) -> None:
         if sys.platform == "linux":  # Elsewhere this would apply to the whole process.
             with suppress(OSError):
                 os.nice(self.niceness)
         while True:
             self._run_batch(self._take())
+            with self._changed:
+                self._running, self._last_run = self._running - 1, time.monotonic()
 
     def _take(self) -> list[tuple[Item, Future[Result]]]:
         batch: list[tuple[Item, Future[Result]]] = []
         with self._changed:
             self._changed.wait_for(lambda: any(self._queues))
             queue = next(filter(None, self._queues))
+            self._running += 1
             while queue and len(batch) < self.batch_size:
                 item, future = queue.popleft()
                 if future.set_running_or_notify_cancel():

@@ -2,8 +2,10 @@
 
 import asyncio
 import hashlib
+import sys
+import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import astuple
 from functools import partial
@@ -13,7 +15,7 @@ from pydantic import TypeAdapter
 
 from scenewise.domain.queries import Floats
 from scenewise.errors import InvalidRequest
-from scenewise.pipeline.batching import Batcher, Priority, QueueCounts
+from scenewise.pipeline.batching import Batcher, Item, Priority, QueueCounts, Result
 from scenewise.pipeline.cache import Cache
 from scenewise.settings import PipelineSettings
 from scenewise_models.engine import Engine
@@ -32,6 +34,9 @@ from scenewise_models.results import (
 
 _PICTURE_NICENESS = 5
 """A query is short and somebody waits for it, so it gets most of a core that it shares with a picture."""
+_BACKGROUND_NICENESS = 10
+_QUIET_SECONDS = 0.2
+"""Background work waits this long after a picture, so that it does not start between one add and the next."""
 _SCENE_JSON = TypeAdapter(
     tuple[tuple[DetectedObject, ...], tuple[Relation, ...], tuple[Caption, ...], tuple[Tag, ...], str]
 )
@@ -57,6 +62,8 @@ class Inference:
         self._decoder = niced(self._decode_batch, name="decoding", workers=engine.decoders, batch_size=1)
         self._pictures = niced(self._analyse_batch, name="pictures")
         self._texts: Batcher[str, Floats] = queue(lambda texts: list(engine.embed_texts(texts)), name="texts")
+        self._background_decoder = self.background_queue(self._decode_batch, engine.decoders)
+        self._background_pictures = self.background_queue(engine.analyse, engine.workers, batch_size)
 
     async def describe(
         self, data: bytes, caption: CaptionOptions | None, priority: Priority = Priority.INTERACTIVE
@@ -104,6 +111,30 @@ class Inference:
             for task in tasks:
                 task.cancel()
 
+    def background_queue(
+        self, run: Callable[[Sequence[Item]], Sequence[Result]], workers: int, batch_size: int = 1
+    ) -> Batcher[Item, Result]:
+        """Return a queue with threads of its own, which start no batch while a request uses the models."""
+
+        def when_quiet(items: Sequence[Item]) -> Sequence[Result]:
+            while self._is_in_use():
+                time.sleep(_QUIET_SECONDS / 4)
+            return run(items)
+
+        return Batcher(when_quiet, "background", workers, batch_size, sys.maxsize, _BACKGROUND_NICENESS)
+
+    async def quiet(self) -> None:
+        while self._is_in_use():
+            await asyncio.sleep(_QUIET_SECONDS / 4)
+
+    async def decode_in_background(self, data: bytes, side: int = 0) -> Picture:
+        job = data, side or self.engine.picture_side
+        return await asyncio.wrap_future(self._background_decoder.submit(job, Priority.BULK))
+
+    async def analyse_in_background(self, picture: Picture) -> Scene:
+        """The cache is left out, because the picture may be only a preview."""
+        return await asyncio.wrap_future(self._background_pictures.submit(picture, Priority.BULK))
+
     def queue_counts(self) -> dict[str, QueueCounts]:
         queues: list[Batcher] = [self._decoder, self._pictures, self._texts]
         return {queue.name: queue.counts() for queue in queues}
@@ -121,6 +152,10 @@ class Inference:
             return await asyncio.wrap_future(self._decoder.submit(job, priority))
         finally:
             self._decoding[priority] -= 1
+
+    def _is_in_use(self) -> bool:
+        since_a_picture = min(self._decoder.idle_seconds(), self._pictures.idle_seconds())
+        return since_a_picture < _QUIET_SECONDS or not self._texts.idle_seconds()
 
     def _decode_batch(self, files: Sequence[tuple[bytes, int]]) -> list[Picture]:
         try:

@@ -7,7 +7,7 @@ file that was cut short.
 import base64
 import io
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import IO, Annotated, Literal
@@ -127,13 +127,13 @@ def write_archive(database: Database, names: Sequence[str], file: IO[bytes]) -> 
     return count, losses
 
 
-def check_archive(path: Path, store: Store) -> int:
+def check_archive(path: Path, store: Store, search_id_of: Callable[[Header], str]) -> int:
     """Count the file's photos, and raise an error unless all of them can go into the store."""
     seen: set[tuple[str, str]] = set()
     sizes: dict[Header, set[int]] = {}
     for header, additions, _ in read_archive(path):
         if header not in sizes:
-            stored = store.dimensions(header.name, header.search_id)
+            stored = store.dimensions(header.name, search_id_of(header))
             sizes[header] = {stored} if stored else set()
         sizes[header].update(len(new.vector) for new in additions)
         if len(sizes[header]) > 1:

@@ -25,6 +25,10 @@ class Store:
         self._database, self.index = database, InMemorySearch(database)
         self.records = RecordStore(database)
 
+    @property
+    def database(self) -> Database:
+        return self._database
+
     def put(
         self, collection: str, search_id: str, additions: Sequence[NewPhoto], *, overwrite: bool = True
     ) -> list[Photo]:
@@ -40,6 +44,9 @@ class Store:
             for start in range(0, len(distinct), _ROWS_AT_ONCE):
                 stored += keeper.put(distinct[start : start + _ROWS_AT_ONCE], overwrite)
             keeper.hand_on()
+            if rows.collection.search_id != search_id:  # The move to this model need not redo these photos.
+                by_id = {new.photo.id: new.vector for new in distinct}
+                rows.stage(search_id, {photo.id: by_id[photo.id] for photo in stored})
         self.index.after_add(rows.collection, len(stored))
         return stored
 

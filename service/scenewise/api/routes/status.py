@@ -7,6 +7,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, Field
 
 from scenewise.api.dependencies import CallersKey, ReadyServices
+from scenewise.domain.work import Progress
 from scenewise.pipeline.batching import QueueCounts
 
 router, unversioned_router = APIRouter(tags=["health"]), APIRouter(tags=["health"])
@@ -38,6 +39,7 @@ class Status(BaseModel):
     dimensions: int = Field(examples=[768])
     pictures_at_once: int = Field(description="Send this many at a time to keep it busy.", examples=[4])
     folder: FolderProgress | None = Field(description="The progress of `scenewise serve FOLDER`.")
+    background: list[Progress] = Field(description="The slow work on stored photos that is unfinished.")
     queues: dict[str, QueueCounts]
     cache_hits: int
     cache_misses: int
@@ -80,6 +82,7 @@ async def status(services: ReadyServices, key: CallersKey) -> Status:
         dimensions=inference.engine.dimensions,
         pictures_at_once=inference.max_in_flight,
         folder=progress,
+        background=[one for one in await services.library.backlog.progress() if key.covers(one.collection)],
         queues=inference.queue_counts(),
         cache_hits=inference.cache_hits,
         cache_misses=inference.cache_misses,

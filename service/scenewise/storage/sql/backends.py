@@ -17,7 +17,6 @@ _create_engine = partial(
 _OLDEST_SQLITE = (3, 33)
 # These options make a lost server show within seconds. Options in the URL override them.
 _POSTGRESQL_OPTIONS = {
-    "application_name": "scenewise",
     "client_encoding": "utf8",
     "connect_timeout": "5",
     "keepalives_idle": "10",
@@ -35,6 +34,8 @@ class Backend:
     begin_writing: str
     begin_migrating: str
     files: SqliteFiles | None = None
+    other_versions: sa.TextClause | None = None
+    """This asks whether another version of scenewise may be connected."""
 
 
 def choose_backend(data_dir: Path, url: str | None) -> Backend:
@@ -97,10 +98,16 @@ def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
 
 
 def _postgresql(url: sa.URL) -> Backend:
+    from importlib.metadata import version
+
     from scenewise.storage.sql.watchdog import Watchdog  # It imports the driver, which is slow.
 
+    name = f"scenewise {version('scenewise')}"
     engine = _create_engine(
-        url.set(drivername="postgresql+psycopg", query={**_POSTGRESQL_OPTIONS, **url.query}),
+        url.set(
+            drivername="postgresql+psycopg",
+            query={"application_name": name, **_POSTGRESQL_OPTIONS, **url.query},
+        ),
         # A prepared statement would keep the plan that suited a table while it was small.
         connect_args={"prepare_threshold": None},
         isolation_level="READ COMMITTED",
@@ -116,4 +123,10 @@ def _postgresql(url: sa.URL) -> Backend:
         # A replica that freezes in the middle of a write loses its lock.
         begin_writing="SET LOCAL lock_timeout = '30s'; SET LOCAL idle_in_transaction_session_timeout = '20s'",
         begin_migrating="SELECT pg_advisory_xact_lock(hashtext('scenewise migrations'))",
+        # If the URL sets a name of its own, the versions cannot be told apart.
+        other_versions=sa.text(
+            "SELECT current_setting('application_name') <> :name OR EXISTS (SELECT FROM pg_stat_activity "
+            "WHERE datname = current_database() AND application_name ~ '^scenewise( |$)' "
+            "AND application_name <> :name)"
+        ).bindparams(name=name),
     )

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from scenewise.domain.checks import check_name
-from scenewise.domain.photos import Collection
+from scenewise.domain.photos import Collection, SearchId
 from scenewise.errors import ModelMismatch, NotFound
 from scenewise.storage.sql.schema import collections, photos
 
@@ -38,7 +38,8 @@ def find(
     row = connection.execute(_LOCK if lock else _FIND, {"name": name}).first()
     if row is None:
         raise NotFound(f"There is no collection named '{name}'. Adding a photo creates it.", "name")
-    if search_id not in (None, row.search_id):
+    is_earlier = isinstance(search_id, SearchId) and row.search_id in search_id.earlier
+    if search_id not in (None, row.search_id) and not is_earlier:
         raise ModelMismatch(
             f"The collection '{name}' holds vectors of the search model {row.search_id}, not {search_id}. "
             f"Use the weights that made it, or move it to these with: scenewise reindex {name}",

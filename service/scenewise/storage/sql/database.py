@@ -96,6 +96,13 @@ class Database:
             connection.execution_options(isolation_level="AUTOCOMMIT")
             connection.exec_driver_sql(f"VACUUM (SKIP_LOCKED) {', '.join(tables.tables)}")
 
+    def may_have_other_versions(self) -> bool:
+        """Tell whether a replica of another version may be using the database, as in a rolling upgrade."""
+        if self._backend.other_versions is None:
+            return False
+        with self.reading() as connection:
+            return connection.execute(self._backend.other_versions).scalar_one()
+
     def close(self) -> None:
         self._resources.close()
 

@@ -1,98 +1,184 @@
 """A collection is moved to other models while it is in use.
 
-New vectors are staged beside the old ones, which go on serving. One transaction exchanges them once every
-photo has one, so no search sees vectors of two models. A caption is replaced at once, since each photo
-records its own caption model. All progress is in the database, so a new run resumes an interrupted one.
+New vectors are staged beside the old ones, which go on serving until every photo has one. A caption is
+replaced at once, since each photo records its own caption model.
 """
 
-from collections.abc import Iterator, Sequence
+import logging
+from abc import abstractmethod
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from scenewise.domain.photos import Description
-from scenewise.storage.sql.collection_rows import CollectionRow
+from scenewise.domain.photos import Description, Photo, SearchId
+from scenewise.storage.sql.caption_models import RELEASED_IDS, CaptionModel
 from scenewise.storage.sql.column_types import pack_vector
 from scenewise.storage.sql.database import Database
-from scenewise.storage.sql.photo_rows import IN_COLLECTION, PHOTOS, open_photos, to_photo
-from scenewise.storage.sql.schema import collections, photos, previews, staged_vectors, vectors
+from scenewise.storage.sql.photo_rows import IN_COLLECTION, PhotoRows
+from scenewise.storage.sql.schema import collections, photos, staged_vectors, vectors
+from scenewise.storage.sql.work_queue import WorkQueue
 from scenewise_models.results import Scene
 
+logger = logging.getLogger(__name__)
 
-class OutdatedPhoto(NamedTuple):
-    key: int
-    id: str
-    width: int
-    height: int
-    preview: bytes
-    needs_caption: bool
+_ROWS_AT_ONCE = 256
+_OLDER_REPLICAS = (
+    "Another version of scenewise may be using the database, and would get 409 after the move. "
+    "Stop its replicas, or run `scenewise reindex`."
+)
 
 
-class ModelChange:
-    def __init__(self, database: Database, collection: str, search_id: str, caption_id: str) -> None:
-        self._database, self._collection = database, collection
-        self._search_id, self._caption_id = search_id, caption_id
+class ModelChange(WorkQueue[Scene]):
+    """The subclasses choose what is outdated, and how the vectors are exchanged."""
+
+    def __init__(
+        self, database: Database, collection: str, search_id: SearchId, captions: CaptionModel
+    ) -> None:
+        super().__init__(database, collection, f"models {search_id} {captions.id}")
+        captions.register(database)
+        self._search_id, self._captions = search_id, captions
         self._is_staged = staged_vectors.c.search_id == search_id
+        self._is_unstaged = ~sa.exists().where(self._is_staged, staged_vectors.c.key == photos.c.key)
 
-    def remaining(self) -> int:
-        with open_photos(self._database, self._collection) as rows:
-            outdated = self._is_outdated(rows.collection)
-            return rows.execute(sa.select(sa.func.count()).where(outdated)).scalar_one()
+    def pending(self, rows: PhotoRows) -> sa.ColumnElement[bool]:
+        outdated = self._has_outdated_caption(rows)
+        return outdated | self._is_unstaged if self._is_moving(rows) else outdated
 
-    def steps(self, size: int) -> Iterator[list[OutdatedPhoto]]:
-        """Yield outdated photos until the move is complete. Save each step before you take the next."""
-        after = 0
-        while True:
-            if step := self._read_after(after, size):
-                yield step
-                after = step[-1].key
-            elif self._finish():
-                return
-            else:
-                after = 0
+    def save(self, rows: PhotoRows, key: int, photo: Photo, result: Scene) -> None:
+        def holds(condition: sa.ColumnElement[bool]) -> bool:
+            return (
+                rows.execute(sa.select(photos.c.key).filter_by(key=key).where(condition)).scalar() is not None
+            )
 
-    def save(self, step: Sequence[OutdatedPhoto], scenes: Sequence[Scene]) -> None:
-        """Store the new results. Photos that were deleted or replaced meanwhile are skipped."""
-        by_key = {outdated.key: scene for outdated, scene in zip(step, scenes, strict=True)}
-        with open_photos(self._database, self._collection, writing=True) as rows:
-            for row in rows.execute(PHOTOS.where(IN_COLLECTION, photos.c.key.in_(by_key))).all():
-                scene = by_key[row.key]
-                if scene.captions and row.caption_id != self._caption_id:
-                    old, described = to_photo(row), vars(Description.of(scene))
-                    new = replace(old, **described, model_caption=None, caption_id=self._caption_id)
-                    rows.update(old.id, new.with_edit_of(old))
-                if rows.collection.search_id != self._search_id:
-                    staged = {"key": row.key, "search_id": self._search_id}
-                    rows.connection.execute(staged_vectors.delete().filter_by(**staged))
-                    staged["vector"] = pack_vector(scene.vector)
-                    rows.connection.execute(staged_vectors.insert(), staged)
+        if rows.collection.search_id != self._search_id:
+            rows.stage(self._search_id, {photo.id: result.vector})
+        elif self._search_id.earlier and holds(photos.c.caption_id.in_(RELEASED_IDS)):
+            # The photo has come from an old export since the move, and has an earlier model's vector.
+            rows.execute(vectors.update().filter_by(key=key).values(vector=pack_vector(result.vector)))
+        if holds(self._has_outdated_caption(rows)):
+            described = vars(Description.of(result))
+            renewed = replace(photo, **described, model_caption=None, caption_id=self._captions.id)
+            rows.update(photo.id, renewed.with_edit_of(photo))
 
-    def _is_outdated(self, collection: CollectionRow) -> sa.ColumnElement[bool]:
-        outdated = photos.c.caption_id != self._caption_id
-        if collection.search_id != self._search_id:
-            outdated |= ~sa.exists().where(self._is_staged, staged_vectors.c.key == photos.c.key)
-        return sa.and_(IN_COLLECTION, outdated)
+    @abstractmethod
+    def _is_moving(self, rows: PhotoRows) -> bool:
+        """Tell whether the collection is to get this model's vectors."""
 
-    def _read_after(self, key: int, size: int) -> list[OutdatedPhoto]:
-        needs_caption = photos.c.caption_id != self._caption_id
-        wanted = sa.select(*photos.c["key", "id", "width", "height"], previews.c.jpeg, needs_caption)
-        with open_photos(self._database, self._collection) as rows:
-            wanted = wanted.join(previews).where(self._is_outdated(rows.collection), photos.c.key > key)
-            return list(map(OutdatedPhoto._make, rows.execute(wanted.order_by(photos.c.key).limit(size))))
+    @abstractmethod
+    def _has_outdated_caption(self, rows: PhotoRows) -> sa.ColumnElement[bool]: ...
 
-    def _finish(self) -> bool:
-        """Exchange the vectors, or return False if a photo that was added meanwhile is still outdated."""
-        with open_photos(self._database, self._collection, writing=True) as rows:
-            collection, execute = rows.collection, rows.connection.execute
-            if rows.execute(sa.select(sa.exists().where(self._is_outdated(collection)))).scalar():
-                return False
-            in_collection = vectors.c.collection_key == collection.key
-            if collection.search_id != self._search_id:
-                staged = sa.and_(self._is_staged, staged_vectors.c.key == vectors.c.key)
-                execute(vectors.update().where(in_collection, staged).values(vector=staged_vectors.c.vector))
-                moved = {"search_id": self._search_id, "generation": collection.generation + 1}
-                execute(collections.update().where(collections.c.key == collection.key), moved)
-            keys = sa.select(vectors.c.key).where(in_collection)
-            execute(staged_vectors.delete().where(staged_vectors.c.key.in_(keys)))
+    def _exchange(
+        self, rows: PhotoRows, is_unready: sa.ColumnElement[bool], after: int, last: int | None = None
+    ) -> bool:
+        """Put the staged vectors of a range of keys in place. An open range also completes the move.
+
+        Return False, and change nothing, if a photo in the range is not ready.
+        """
+        keys = sa.select(photos.c.key).where(IN_COLLECTION, photos.c.key > after)
+        keys = keys if last is None else keys.where(photos.c.key <= last)
+        if rows.execute(keys.where(is_unready).limit(1)).first():
+            self.rescan()
+            return False
+        staged = self._is_staged, staged_vectors.c.key == vectors.c.key, vectors.c.key.in_(keys)
+        rows.execute(vectors.update().where(*staged).values(vector=staged_vectors.c.vector))
+        if last is None:
+            moved = {"search_id": self._search_id, "generation": rows.collection.generation + 1}
+            rows.execute(collections.update().filter_by(key=rows.collection.key).values(moved))
         return True
+
+
+class Reindex(ModelChange):
+    """`scenewise reindex` moves a collection from any models. One transaction exchanges all its vectors."""
+
+    def __init__(
+        self, database: Database, collection: str, search_id: SearchId, captions: CaptionModel
+    ) -> None:
+        super().__init__(database, collection, search_id, captions)
+        self.forget_failures()
+
+    def is_unfinished(self, rows: PhotoRows) -> bool:
+        return self._is_moving(rows) and not self.failed
+
+    def finish(self) -> Iterator[None]:
+        with self.open(writing=True) as rows:
+            if self._is_moving(rows) and self._exchange(rows, self._is_unstaged, 0):
+                keys = sa.select(photos.c.key).where(IN_COLLECTION)
+                rows.execute(staged_vectors.delete().where(staged_vectors.c.key.in_(keys)))
+        yield
+
+    def _is_moving(self, rows: PhotoRows) -> bool:
+        return rows.collection.search_id != self._search_id
+
+    def _has_outdated_caption(self, rows: PhotoRows) -> sa.ColumnElement[bool]:
+        return photos.c.caption_id != self._captions.id
+
+
+class Upgrade(ModelChange):
+    """This is the change that needs no command, and so it changes only what no user would want to keep.
+
+    It moves only the vectors of an earlier release. Those can be searched together with the new ones, so they
+    are exchanged in short transactions, which hold up no add.
+    """
+
+    _is_own: bool | None = None
+
+    def is_unfinished(self, rows: PhotoRows) -> bool:
+        return self._is_moving(rows) or bool(self._leftovers(rows))
+
+    def finish(self) -> Iterator[None]:
+        self.paused, after = None, 0
+        with self.open() as rows:
+            if (is_moving := self._is_moving(rows)) and self.database.may_have_other_versions():
+                self.paused = _OLDER_REPLICAS
+                return
+        while is_moving:
+            with self.open(writing=True) as rows:
+                later = sa.select(photos.c.key).where(IN_COLLECTION, photos.c.key > after)
+                last = rows.execute(later.order_by(photos.c.key).offset(_ROWS_AT_ONCE).limit(1)).scalar()
+                is_unready = self._is_unstaged & ~self.is_given_up()
+                if not (self._is_moving(rows) and self._exchange(rows, is_unready, after, last)):
+                    return
+            is_moving, after = last is not None, last or 0
+            yield
+        while True:
+            with self.open(writing=True) as rows:
+                if not (keys := self._leftovers(rows)):
+                    return
+                rows.execute(staged_vectors.delete().where(self._is_staged, staged_vectors.c.key.in_(keys)))
+            yield
+
+    def _is_moving(self, rows: PhotoRows) -> bool:
+        return self._has_own_captions(rows) and rows.collection.search_id in self._search_id.earlier
+
+    def _has_outdated_caption(self, rows: PhotoRows) -> sa.ColumnElement[bool]:
+        if not self._search_id.can_search(rows.collection.search_id):
+            return sa.false()
+        return photos.c.caption_id.in_(self._captions.superseded_ids())
+
+    def _has_own_captions(self, rows: PhotoRows) -> bool:
+        """Tell whether most captions are this model's to write.
+
+        Fine-tuned weights often keep the search model that they began with. Moving a collection that they
+        have captioned would lock them out of it.
+        """
+        if self._is_own is None:
+            others = (photos.c.caption_id != self._captions.id) & ~self._has_outdated_caption(rows)
+            counts = sa.select(sa.func.count(), sa.func.count().filter(others)).where(IN_COLLECTION)
+            total, kept = rows.execute(counts).one()
+            self._is_own = 2 * kept <= total
+            if kept and self._search_id.can_search(rows.collection.search_id):
+                logger.info(
+                    "Captions in '%s' that other --weights or --names wrote are kept: %d. "
+                    "`scenewise reindex` would renew them.",
+                    *(self.collection, kept),
+                )
+        return self._is_own
+
+    def _leftovers(self, rows: PhotoRows) -> list[int]:
+        """Return some of the keys whose staged vectors are in place already."""
+        staged = sa.select(staged_vectors.c.key).where(self._is_staged)
+        if rows.collection.search_id != self._search_id or not rows.execute(staged.limit(1)).first():
+            return []
+        owned = sa.exists().where(IN_COLLECTION, photos.c.key == staged_vectors.c.key)
+        return list(rows.execute(staged.where(owned).limit(_ROWS_AT_ONCE)).scalars())

@@ -1,6 +1,6 @@
 """Statements on a collection's photos, with their vectors, previews and postings."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
 
@@ -15,7 +15,7 @@ from scenewise.storage.sql.collection_rows import CollectionRow
 from scenewise.storage.sql.column_types import pack_vector, unpack_vector
 from scenewise.storage.sql.database import Database
 from scenewise.storage.sql.reposting import repost
-from scenewise.storage.sql.schema import photos, postings, previews, vectors
+from scenewise.storage.sql.schema import photos, postings, previews, staged_vectors, vectors
 from scenewise.storage.sql.terms import terms_of
 
 IN_COLLECTION = photos.c.collection_key == sa.bindparam("collection")
@@ -76,6 +76,13 @@ class PhotoRows:
         key = self.execute(_KEYS, ids=[photo_id]).one().key
         self.execute(_UPDATE, photo=photo_id, **vars(photo))
         repost(self.connection, {(self.collection.key, key): photo})
+
+    def stage(self, search_id: str, by_id: Mapping[str, Floats]) -> None:
+        """Keep another model's vectors of these photos, until the collection moves to that model."""
+        for row in self.execute(_KEYS, ids=list(by_id)).all():
+            staged = {"key": row.key, "search_id": search_id}
+            self.connection.execute(staged_vectors.delete().filter_by(**staged))
+            self.connection.execute(staged_vectors.insert(), staged | {"vector": pack_vector(by_id[row.id])})
 
     def rename(self, photo_id: str, new_id: str) -> None:
         """This leaves the postings as they are, so an `update` must follow."""

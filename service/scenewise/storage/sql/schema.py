@@ -55,6 +55,7 @@ photos = sa.Table(
     sa.Index("photos_by_age", "collection_key", "key"),
     sa.Index("photos_by_confidence", "collection_key", "confidence", "key"),
     sa.Index("photos_by_date", "collection_key", "taken", "key"),
+    sa.Index("photos_by_caption_model", "collection_key", "caption_id", "key"),
     sqlite_autoincrement=True,
 )
 
@@ -77,6 +78,28 @@ staged_vectors = sa.Table(
     _photo_key(),
     sa.Column("search_id", sa.Text, primary_key=True),
     sa.Column("vector", VECTOR, nullable=False),
+)
+
+# Slow work leaves a photo alone until `due`, because a process has claimed it or because it has failed.
+attempts = sa.Table(
+    "attempts",
+    tables,
+    _photo_key(),
+    sa.Column("work", sa.Text, primary_key=True),
+    sa.Column("collection_key", KEY, nullable=False),
+    sa.Column("tries", sa.Integer, nullable=False),
+    sa.Column("due", sa.Double, nullable=False),
+    sa.Column("error", sa.Text),
+    sa.Index("attempts_by_due", "collection_key", "work", "due"),
+)
+
+caption_models = sa.Table(
+    "caption_models",
+    tables,
+    sa.Column("caption_id", sa.Text, primary_key=True),
+    sa.Column("weights", sa.Text, nullable=False),
+    sa.Column("has_names", sa.Boolean, nullable=False),
+    sa.Column("since", sa.Double, nullable=False),
 )
 
 # This is an inverted index of each photo's words and filterable values, as `terms.py` encodes them.

@@ -1,0 +1,1 @@
+"""Slow work on stored photos, which is done while nobody is waiting for the models."""

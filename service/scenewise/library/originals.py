@@ -1,0 +1,31 @@
+"""Work is done on a photo's original where a folder still holds it, since a preview is small."""
+
+import hashlib
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from scenewise.domain.files import unescape_path
+from scenewise.domain.photos import Photo
+from scenewise.settings import MEGABYTE
+
+
+@dataclass(frozen=True)
+class Originals:
+    """The folder that a collection is indexed from. A client can store any path, so no other is opened."""
+
+    collection: str
+    root: str
+    max_mb: int
+
+    def read(self, collection: str, photo: Photo) -> bytes | None:
+        """Return None unless the photo's file is there, and is the very file that was indexed."""
+        if collection != self.collection or photo.file is None:
+            return None
+        with suppress(OSError, ValueError):
+            path, limit = Path(os.path.realpath(unescape_path(photo.file.path))), self.max_mb * MEGABYTE
+            if path.is_relative_to(self.root) and path.is_file() and path.stat().st_size <= limit:
+                data = path.read_bytes()
+                return data if hashlib.sha256(data).hexdigest() == photo.content_hash else None
+        return None
