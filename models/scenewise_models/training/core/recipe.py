@@ -64,7 +64,7 @@ class SearchRecipe(Schedule):
 class Recipe:
     seed: int = 0
     presence: Schedule = Schedule(steps=400, batch=512, rate=3e-3, decay=1.0, muon=False)
-    detector: Schedule = Schedule(steps=4000, batch=16, rate=4e-3)
+    detector: Schedule = Schedule(steps=7000, batch=16, rate=4e-3)
     relations: Schedule = Schedule(steps=1200, batch=128, rate=8e-3, decay=0.3)
     scenes: SceneRecipe = SceneRecipe()
     captions: CaptionRecipe = CaptionRecipe(steps=1600, batch=192, rate=6e-3)

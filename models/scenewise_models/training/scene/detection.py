@@ -17,7 +17,7 @@ from scenewise_models.networks.regions import RegionPooler
 from scenewise_models.scene.regions import Detections
 from scenewise_models.training.core.batch_sampler import BatchSampler
 from scenewise_models.training.core.features import PhotoFeatures
-from scenewise_models.training.core.loop import fit
+from scenewise_models.training.core.loop import fit, mixed_precision
 from scenewise_models.training.core.recipe import Schedule
 from scenewise_models.training.core.targets import Objects
 from scenewise_models.training.core.workspace import Stage
@@ -120,7 +120,7 @@ def train_detector(
         if encoded.warp:
             true_boxes, in_view = encoded.warp.boxes(true_boxes)
             true_boxes = true_boxes * (in_view > 0.25)[..., None]
-        with torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda"):
+        with mixed_precision(device):
             boxes, logits = detector.cells(encoded.tokens, encoded.pooled)
         return detection_loss(boxes, logits, Objects(true_boxes, truth.labels[rows]))
 
