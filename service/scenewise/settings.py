@@ -5,12 +5,12 @@ Each command names the class of settings that it reads. A field with no descript
 # mypy refuses a class with both frozen and unfrozen bases, which pydantic allows.
 # mypy: disable-error-code="misc"
 
-import os
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
 from platformdirs import user_data_path
-from pydantic import BaseModel, BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field
+from pydantic_settings import BaseSettings
 
 from scenewise_models.options import DECODING_MB, EngineOptions, UserPath
 
@@ -45,14 +45,8 @@ def _split(text: str | tuple[str, ...]) -> tuple[str, ...]:
     return tuple(filter(None, map(str.strip, text.split(",")))) if isinstance(text, str) else text
 
 
-class Settings(BaseModel, extra="forbid", validate_default=True, defer_build=True):
+class Settings(BaseSettings, env_prefix="SCENEWISE_", env_ignore_empty=True, enable_decoding=False):
     """An argument wins over its variable, which wins over the default. An empty variable counts as unset."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _with_variables(cls, given: dict[str, object]) -> dict[str, object]:
-        variables = {name: os.environ.get(f"SCENEWISE_{name.upper()}") for name in cls.model_fields}
-        return {name: text for name, text in variables.items() if text} | given
 
 
 class EngineSettings(EngineOptions, Settings):
