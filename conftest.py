@@ -5,13 +5,11 @@ import os
 import re
 import shutil
 import tarfile
-import tempfile
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 from benchmarks.backing import POSTGRES_VARIABLE, running_postgres, running_redis
-from filelock import FileLock
 from hypothesis import settings
 from PIL import Image
 
@@ -20,7 +18,6 @@ from scenewise.storage.sql.database import Database
 from scenewise.storage.store import Store
 
 ROOT = Path(__file__).parent
-ARCHIVES = ("annotations.tar.xz", "coco-val-test.tar.gz")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
@@ -99,17 +96,12 @@ def shared_data():
 
 
 @pytest.fixture(scope="session")
-def data_dir(shared_data):
-    """The real coco/val, coco/test, coco/annotations and relations. They are unpacked once, and only read."""
-    size = sum((shared_data / name).stat().st_size for name in ARCHIVES)
-    target = Path(tempfile.gettempdir()) / f"scenewise-test-data-{size}"
-    with FileLock(f"{target}.lock"):
-        if not (target / "complete").exists():
-            for name in ARCHIVES:
-                with tarfile.open(shared_data / name) as archive:
-                    archive.extractall(target, filter="data")
-            (target / "complete").touch()
-    return target
+def open_dir(shared_data, tmp_path_factory):
+    """The `open` sets, which hold pictures unlike COCO's."""
+    target = tmp_path_factory.mktemp("open")
+    with tarfile.open(shared_data / "open-world.tar.gz") as archive:
+        archive.extractall(target, filter="data")
+    return target / "open"
 
 
 @pytest.fixture

@@ -22,7 +22,7 @@ def test_another_detector_is_refused_until_the_collection_is_reindexed(launch, p
     subprocess.run([sys.executable, "-m", "scenewise", *reindex], check=True)
     assert server.search("c", "a car")[0]["id"] == "car"
     after = server.http.get("/v1/collections/c/images/bird").json()["objects"]
-    assert after != before and after[0]["label"] == "bird"
+    assert after != before and after[0]["category"] == "bird"
 
     Image.open(io.BytesIO(photos["cat"])).resize((1200, 900)).save(large := io.BytesIO(), "JPEG")
     server.add("c", large.getvalue(), id="cat").raise_for_status()

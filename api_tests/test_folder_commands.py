@@ -242,11 +242,11 @@ def test_serving_a_folder_picks_up_new_files_and_opens_only_its_own_originals(fo
 
 def test_a_hit_is_explained_by_the_object_that_matches(server, photos):
     both = Image.new("RGB", (800, 400))
-    for left, label in ((0, "dog"), (400, "ball")):
+    for left, label in ((0, "dog"), (400, "bird")):
         both.paste(Image.open(io.BytesIO(photos[label])).resize((400, 400)), (left, 0))
     both.save(file := io.BytesIO(), "PNG")
     server.add("explained", file.getvalue(), id="both").raise_for_status()
-    for query, on_the_left in (("a golden retriever", True), ("football", False)):
+    for query, on_the_left in (("a golden retriever", True), ("a parrot", False)):
         reply = server.http.get("/v1/collections/explained/explanations/both", params={"q": query})
         x1, _, x2, _ = reply.json()["regions"][0]["box"]
         assert ((x1 + x2) / 2 < 400) == on_the_left

@@ -18,7 +18,7 @@ from benchmarks.servers import Refused, Scenewise
 from benchmarks.synthetic import CHUNK, record, vectors_like
 from scenewise.domain.files import FileRecord, file_id
 from scenewise.domain.photos import NewPhoto
-from scenewise.library.folder.files import stamp_of
+from scenewise.library.folder.files import DETAILS_VERSION, stamp_of
 from scenewise.storage.sql.database import Database
 from scenewise.storage.store import Store
 
@@ -53,7 +53,7 @@ def write_folder(data: Path, root: Path, count: int, per_folder: int, status: di
                 photo = replace(
                     record(number), id=file_id(str(path)), content_hash=hashlib.sha256(content).hexdigest()
                 )
-                file = FileRecord(str(path), str(root), stamp_of(path.stat()))
+                file = FileRecord(str(path), str(root), stamp_of(path.stat()), details_stamp=DETAILS_VERSION)
                 photos.append(NewPhoto(photo.with_file(file), vector, b""))
             Store(database).put("photos", status["search_id"], photos)
 

@@ -23,7 +23,7 @@ spec:
         seccompProfile: { type: RuntimeDefault }
       containers:
         - name: scenewise
-          image: scenewise:0.1.0
+          image: scenewise:0.2.0
           ports:
             - { name: http, containerPort: 8000 }
           env:

@@ -6,14 +6,11 @@ from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
-import torch
 
-from scenewise_models.captioning.vocabulary import Vocabulary
+from scenewise_models.data.photos import Photo
 from scenewise_models.engine import Engine
-from scenewise_models.networks.decoder import PADDING
 from scenewise_models.pictures.decoding import decode
-from scenewise_models.training.captions.cider import Cider
-from scenewise_models.training.core.targets import pad_words
+from scenewise_models.training.captions.cider import text_ciders
 
 LEAST_COSINE, MOST_CIDER_GAP = 0.995, 1.0
 
@@ -45,6 +42,7 @@ class Agreement:
 def compare(
     engine: Engine, trusted: Engine, files: Sequence[bytes], references: Sequence[Sequence[str]]
 ) -> Agreement:
+    photos = [Photo(number, None, list(captions)) for number, captions in enumerate(references)]
     queries = [captions[0] for captions in references]
     (pictures, texts, captions), (true_pictures, true_texts, true_captions) = (
         _results(one, files, queries) for one in (engine, trusted)
@@ -52,8 +50,8 @@ def compare(
     return Agreement(
         float(np.vecdot(pictures, true_pictures).min()),
         float(np.vecdot(texts, true_texts).min()),
-        _cider(captions, references),
-        _cider(true_captions, references),
+        float(text_ciders(captions, photos).mean()),
+        float(text_ciders(true_captions, photos).mean()),
         float(np.mean(np.array(captions) == np.array(true_captions))),
     )
 
@@ -76,12 +74,3 @@ def _results(
         np.stack(in_batches(engine.embed_texts, queries)),
         [scene.captions[0].text for scene in scenes],
     )
-
-
-def _cider(captions: Sequence[str], references: Sequence[Sequence[str]]) -> float:
-    """By training's scorer, which needs no Java."""
-    vocabulary = Vocabulary.from_captions(chain(captions, *references), min_count=1)
-    known = [pad_words([vocabulary.encode(text) for text in texts]) for texts in references]
-    scorer = Cider(torch.nn.utils.rnn.pad_sequence(known, batch_first=True, padding_value=PADDING))
-    written = pad_words([vocabulary.encode(text) for text in captions])
-    return 100 * float(scorer(written[:, None], torch.arange(len(written))).mean())

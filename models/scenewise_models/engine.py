@@ -2,19 +2,19 @@
 
 from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 from threading import get_ident
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-import scenewise_weights
 from scenewise_models import model_ids
 from scenewise_models.backbone.sizes import INPUT_SIDE
 from scenewise_models.detectors.interface import Detector
 from scenewise_models.detectors.selection import open_detector
-from scenewise_models.manifest import Manifest
+from scenewise_models.manifest import SHIPPED_WEIGHTS, Manifest
+from scenewise_models.naming.own_names import read_own_names
+from scenewise_models.naming.tables import NameTables, names_folder, prompt
 from scenewise_models.options import EngineOptions
 from scenewise_models.pictures.decoding import IMAGE_SIDE, Picture
 from scenewise_models.results import USUAL_CAPTION, CaptionOptions, Scene
@@ -22,8 +22,6 @@ from scenewise_models.runtime.selection import open_runtime
 from scenewise_models.serving.backbone import Backbone
 from scenewise_models.serving.heads import ServedHeads
 from scenewise_models.serving.splitting import split_to_fit
-
-SHIPPED_WEIGHTS = Path(scenewise_weights.__file__).parent
 
 
 def prepare(options: EngineOptions) -> None:
@@ -57,11 +55,15 @@ class Engine:
     def __init__(self, options: EngineOptions) -> None:
         weights, runtime = options.weights or SHIPPED_WEIGHTS, open_runtime(options)
         # A wrong folder or detector should fail before the backbone's download, not after.
-        self.search_floor = Manifest.load(weights).search_floor
+        self.search_floor, tables = (
+            Manifest.load(weights).search_floor,
+            NameTables.load(names_folder(weights)),
+        )
+        own_names = read_own_names(options.names, tables.lexicon) if options.names else []
         detector = open_detector(options, runtime)
         identity = detector.identity if detector else None
         self.caption_id, self.search_id = (
-            model_ids.caption_id(weights, identity),
+            model_ids.caption_id(weights, identity, options.names),
             model_ids.search_id(weights, identity),
         )
         self.earlier_search_ids = (
@@ -71,7 +73,10 @@ class Engine:
         self.workers, self.decoders = runtime.workers, runtime.decoders
         self.backbone = Backbone(options, runtime)
         self.precision = self.backbone.precision
-        self.heads = ServedHeads(weights, options.cache_dir, self.precision, runtime)
+        if own_names:
+            prompts = list(map(prompt, own_names))
+            tables = tables.with_names(own_names, self.backbone.kept_text_vectors(prompts, options.cache_dir))
+        self.heads = ServedHeads(weights, tables, options.cache_dir, self.precision, runtime)
         self.detector: Detector = detector or self.heads.detector
         self.picture_side = max(IMAGE_SIDE, self.detector.side)
         self._busy_threads: set[int] = set()
@@ -106,4 +111,4 @@ class Engine:
         features = self.backbone.pictures(pixels, alone=len(self._busy_threads) == 1)
         found = self.detector([picture.image for picture in pictures], *features)
         sizes = [(picture.width, picture.height) for picture in pictures]
-        return self.heads.scenes(features, found, self.detector.names, sizes, caption)
+        return self.heads.scenes(features, found, self.detector.names, sizes, caption, list(pixels))

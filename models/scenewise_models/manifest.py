@@ -5,9 +5,11 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+import scenewise_weights
 from scenewise_models.errors import SetupError
 
-FORMAT = 2
+FORMAT = 3
+SHIPPED_WEIGHTS = Path(scenewise_weights.__file__).parent
 FILE_NAME = "manifest.json"
 
 
@@ -24,6 +26,16 @@ class Manifest:
     """The least score at which a region is listed as an object."""
     alpha: float
     length_power: float
+    agreement_weight: float
+    """Finished captions are ranked by log P / length ** length_power, plus this times their agreement."""
+    name_nodes: int
+    """How many of a picture's names the decoders can copy."""
+    claim_weights: list[list[float]]
+    """For a caption's first phrase and for its later ones, a weight for each of the `PhraseFeatures`."""
+    phrase_bar: float
+    """A caption stops before a phrase whose chance of being true is below this."""
+    house_style: bool
+    """Fine-tuned weights follow their user's captions, which are never shortened or replaced by a kind."""
     search_floor: float
     recipe: dict[str, Any]
     """The training settings, for the record."""
@@ -40,9 +52,16 @@ class Manifest:
             raise SetupError(
                 f"{folder} is not a weights folder written by `scenewise train`: {error}"
             ) from error
+        if fields.get("format") == 2:  # Its decoders copy no names, and work as they did.
+            shipped = cls.load(SHIPPED_WEIGHTS)
+            fields = (
+                asdict(shipped)
+                | fields
+                | {"agreement_weight": 2.0, "name_nodes": 0, "house_style": True, "format": FORMAT}
+            )
         if fields.get("format") != FORMAT:
             raise SetupError(
                 f"The weights in {folder} have format {fields.get('format')}; this version reads {FORMAT}. "
-                "Train or fine-tune them again with this version."
+                "Upgrade scenewise."
             )
         return cls(**fields)

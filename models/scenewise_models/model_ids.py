@@ -14,6 +14,7 @@ from scenewise_models.backbone.sizes import INPUT_SIDE
 from scenewise_models.backbone.source import REVISION
 from scenewise_models.errors import SetupError
 from scenewise_models.manifest import Manifest
+from scenewise_models.naming.tables import names_folder
 
 _PREPROCESSING = f"upright RGB squashed to {INPUT_SIDE}; lower-cased text"
 _SEARCH_NETWORKS = ("detector", "regions", "search_picture", "search_text", "hubness")
@@ -24,7 +25,6 @@ _CAPTION_NETWORKS = (
     "caption_semantic",
     "caption_spatial",
     "grounding",
-    "confidence",
 )
 
 
@@ -68,9 +68,13 @@ def earlier_search_ids(detector: str | None = None) -> set[str]:
     return {_model_id(digests.__getitem__, _SEARCH_NETWORKS, {}, detector) for digests in _EARLIER_RELEASES}
 
 
-def caption_id(weights: Path, detector: str | None = None) -> str:
-    """Covers the objects and relations too."""
+def caption_id(weights: Path, detector: str | None = None, own_names: Path | None = None) -> str:
+    """This id covers the objects, relations, tags and kind too."""
+    names = sorted(
+        path for path in names_folder(weights).rglob("*") if path.suffix in (".txt", ".safetensors")
+    )
     settings = asdict(Manifest.load(weights)) | {"recipe": None, "search_floor": None}
+    settings["names"] = fingerprint(None, [*names, own_names] if own_names else names)
     return _model_id(partial(_network_digest, weights), _CAPTION_NETWORKS, settings, detector)
 
 

@@ -15,6 +15,9 @@ class EngineOptions(BaseModel, frozen=True, defer_build=True):
     weights: UserPath | None = Field(
         default=None, description="folder of trained weights (default: the shipped ones)"
     )
+    names: UserPath | None = Field(
+        default=None, description="text file of your own names for things, one a line"
+    )
     backbone_dir: UserPath | None = Field(
         default=None, description="folder of the backbone's files, in place of a download"
     )

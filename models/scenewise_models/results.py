@@ -37,7 +37,7 @@ class Relation:
 class Caption:
     text: str
     confidence: float
-    """The estimated chance that it is a good caption."""
+    """The estimated chance that nothing in it is false."""
     attention: tuple[tuple[float, ...], ...] = ()
     """Where asked for: for each word of the text, the decoders' weight on each of the scene's objects."""
 

@@ -10,7 +10,7 @@ from scenewise_models.captioning.vocabulary import END, START
 A, B, C = 2, 3, 4
 
 
-def only_start(said, words_left):
+def only_start(picture, said, words_left):
     return [START]
 
 
@@ -31,29 +31,26 @@ def random_model(seed):
     )
 
 
-def every_caption(model, picture, max_words, power):
+def every_caption(model, picture, max_words):
     """(words, log-probability), best first."""
     scored = [
         (words, sum(log(model(picture, words[:n])[word]) for n, word in enumerate((*words, END))))
         for length in range(max_words + 1)
         for words in product((A, B, C), repeat=length)
     ]
-    return sorted(scored, key=lambda each: -each[1] / (len(each[0]) + 1) ** power)
+    return sorted(scored, key=lambda each: -each[1])
 
 
-@pytest.mark.parametrize("power", [0, 0.7])
 @pytest.mark.parametrize("seed", range(3))
-def test_a_wide_fused_beam_ranks_as_exhaustive_search_does(seed, power):
+def test_a_wide_fused_beam_ranks_as_exhaustive_search_does(seed):
     semantic, spatial = random_model(seed), random_model(seed + 100)
     step = late_fusion(step_of(semantic, 2), step_of(spatial, 2), alpha=0.7)
-    found = beam_search(step, 2, BeamOptions(width=40, max_words=3, length_power=power), only_start)
+    found = beam_search(step, 2, BeamOptions(width=40, max_words=3), only_start)
 
     for picture, hypotheses in enumerate(found):
-        expected = every_caption(lambda *at: 0.7 * semantic(*at) + 0.3 * spatial(*at), picture, 3, power)
+        expected = every_caption(lambda *at: 0.7 * semantic(*at) + 0.3 * spatial(*at), picture, 3)
         assert [one.words for one in hypotheses] == [words for words, _ in expected]
-        assert [one.log_probability for one in hypotheses] == pytest.approx(
-            [p for _, p in expected], abs=1e-4
-        )
+        assert [one.totals[-1] for one in hypotheses] == pytest.approx([p for _, p in expected], abs=1e-4)
 
 
 def test_a_beam_finds_the_caption_that_greedy_search_misses():
@@ -65,11 +62,11 @@ def test_a_beam_finds_the_caption_that_greedy_search_misses():
 
     assert best(1).words == (A,)
     assert best(2).words == (B,)
-    assert best(2).per_word() == pytest.approx(log(0.4 * 0.9) / 2)
+    assert best(2).totals == pytest.approx((0, log(0.4), log(0.4 * 0.9)))
 
 
 def test_pictures_that_finish_at_different_times_get_the_captions_they_get_alone():
-    model, options = random_model(7), BeamOptions(width=3, max_words=8, length_power=1)
+    model, options = random_model(7), BeamOptions(width=3, max_words=8)
     together = beam_search(step_of(model, 6), 6, options, only_start)
     for picture, hypotheses in enumerate(together):
         alone = step_of(lambda _, said, picture=picture: model(picture, said))
@@ -79,7 +76,7 @@ def test_pictures_that_finish_at_different_times_get_the_captions_they_get_alone
 
 def test_a_caption_avoids_forbidden_words_and_ends_at_the_limit():
     step = step_of(lambda *_: [1e-6, 0.4, 0.3, 0.2, 0.1])
-    found = beam_search(step, 1, BeamOptions(width=1, max_words=4), lambda said, _: [START, *said[-1:]])
+    found = beam_search(step, 1, BeamOptions(width=1, max_words=4), lambda _, said, __: [START, *said[-1:]])
     assert found[0][0].words == (A, B, A, B)
 
 

@@ -13,7 +13,7 @@ from scenewise_models.compiling.backbone import SHIPPED_BACKBONE
 from scenewise_models.compiling.detr import DETR_GRAPH
 from scenewise_models.compiling.half import all_in_half, products_in_half
 from scenewise_models.compiling.heads import GRAPHS, graph_path
-from scenewise_models.engine import SHIPPED_WEIGHTS
+from scenewise_models.manifest import SHIPPED_WEIGHTS
 from scenewise_models.runtime.onnx_graphs import ROWS_GRAPH
 
 HALVED_BY = dict.fromkeys(

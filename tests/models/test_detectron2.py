@@ -25,8 +25,9 @@ from detectron2.utils.events import EventStorage
 from scenewise_models import model_ids
 from scenewise_models.detectors.interface import named_objects
 from scenewise_models.detectors.selection import open_detector
-from scenewise_models.engine import SHIPPED_WEIGHTS, Engine
+from scenewise_models.engine import Engine
 from scenewise_models.errors import SetupError
+from scenewise_models.manifest import SHIPPED_WEIGHTS
 from scenewise_models.options import EngineOptions
 from scenewise_models.pictures.decoding import decode
 from scenewise_models.runtime.onnx_runtime import OnnxRuntime

@@ -1,5 +1,6 @@
 """DETR with the hub's weights: the served graph against transformers' network."""
 
+import re
 import subprocess
 import sys
 
@@ -12,9 +13,10 @@ from numpy.testing import assert_allclose
 from scenewise_models import model_ids
 from scenewise_models.compiling.detr import DETR, DETR_WEIGHTS
 from scenewise_models.detectors.selection import open_detector
-from scenewise_models.engine import SHIPPED_WEIGHTS, Engine
+from scenewise_models.engine import Engine
 from scenewise_models.errors import SetupError
 from scenewise_models.evaluation.caching import CachedDetector
+from scenewise_models.manifest import SHIPPED_WEIGHTS
 from scenewise_models.networks.detr import DetrNetwork
 from scenewise_models.options import EngineOptions
 from scenewise_models.pictures.decoding import decode
@@ -66,13 +68,13 @@ def test_the_engine_feeds_its_boxes_to_the_same_heads(photos, exact):
     picture = decode(photos["dog"])
     (scene,), (with_fast,) = engine.analyse([picture]), usual.analyse([picture])
 
-    assert (scene.objects[0].label, scene.objects[0].score) == (
+    assert (scene.objects[0].category, scene.objects[0].score) == (
         "dog",
         pytest.approx(exact.scores[0, 0], abs=1e-3),
     )
     assert pairwise_iou(np.array([scene.objects[0].box]), np.array([with_fast.objects[0].box])) > 0.7
     (at_usual_size,) = Engine(EngineOptions(device="cpu", detector="detr")).analyse([picture])
-    assert "dog" in at_usual_size.captions[0].text
+    assert re.search("dog|retriever", at_usual_size.captions[0].text)
     assert scene.vector @ with_fast.vector > 0.99
     assert engine.caption_id != usual.caption_id
     larger = model_ids.search_id(SHIPPED_WEIGHTS, detector(detr_size=256).identity)

@@ -13,8 +13,9 @@ from PIL import ExifTags, Image
 
 from scenewise_models import model_ids
 from scenewise_models.data.coco import read_coco
-from scenewise_models.engine import SHIPPED_WEIGHTS, Engine, prepare
+from scenewise_models.engine import Engine, prepare
 from scenewise_models.errors import SetupError
+from scenewise_models.manifest import SHIPPED_WEIGHTS
 from scenewise_models.options import EngineOptions
 from scenewise_models.pictures.decoding import decode
 from scenewise_models.scene.spatial_graph import pairwise_iou
@@ -62,8 +63,9 @@ def test_a_photos_own_caption_finds_it(engine, labelled, scenes):
 
 def test_captions_are_sentences_about_their_own_photos(engine, scenes):
     for scene in scenes:
-        assert re.fullmatch(r"[A-Z][^A-Z.<]*( [^A-Z.<]+){3}\.", scene.captions[0].text)
+        assert re.fullmatch(r"(An?|Two) [\w' -]+\.", scene.captions[0].text)
         assert 0.05 < scene.captions[0].confidence < 1
+    assert np.mean([len(scene.captions[0].text.split()) for scene in scenes]) >= 5
     similarity = (
         engine.embed_texts([scene.captions[0].text for scene in scenes])
         @ np.stack([s.vector for s in scenes]).T
@@ -108,7 +110,7 @@ def test_a_blank_picture_has_no_objects_but_a_vector_and_a_caption(engine):
     (scene,) = engine.analyse([as_png(Image.new("RGB", (300, 200), "white"))])
     assert (scene.objects, scene.relations) == ((), ())
     assert np.linalg.norm(scene.vector) == pytest.approx(1)
-    assert scene.captions[0].text.endswith(".")
+    assert scene.captions[0].text == "A plain background."
 
 
 def test_nothing_in_gives_nothing_out(engine):
@@ -117,8 +119,8 @@ def test_nothing_in_gives_nothing_out(engine):
 
 
 def test_boxes_are_in_the_pixels_of_the_upright_original(engine, pictures, scenes):
-    picture, scene = max(
-        zip(pictures, scenes, strict=True), key=lambda pair: [o.score for o in pair[1].objects]
+    picture, scene = next(
+        pair for pair in zip(pictures, scenes, strict=True) if pair[1].objects[0].category == "cat"
     )
     large = picture.image.resize((1500, 600), Image.Resampling.BICUBIC)
     exif = Image.Exif()

@@ -8,10 +8,13 @@ import torch
 from torch import tensor
 from torch.testing import assert_close
 
+from scenewise_models.captioning.nodes import NameNodes
 from scenewise_models.captioning.vocabulary import START
 from scenewise_models.networks.decoder import Decoder
 from scenewise_models.networks.gated_gcn import GatedGcn
+from scenewise_models.networks.name_nodes import with_name_edges
 from scenewise_models.networks.relation_classifier import RelationClassifier
+from scenewise_models.scene.regions import Regions
 from scenewise_models.scene.semantic_graph import listed_objects, semantic_graph
 
 
@@ -80,12 +83,32 @@ def test_the_decoder_follows_the_papers_equations_from_word_to_word():
     h1 = c1 = h2 = c2 = np.zeros(4)
     expected = []
     for word in [START, *sentence[:-1]]:
-        h1, c1 = lstm("lstm1", [h2, decoder.embed(tensor(word)).numpy(), regions.mean(0)], h1, c1)
+        h1, c1 = lstm("lstm1", [h2, 5 * w["embedding.weight"][word], regions.mean(0)], h1, c1)
         query = w["query.weight"] @ h1 + w["query.bias"]
         weights = np.exp([w["attention"].ravel() @ np.tanh(v_i @ w["key"][0] + query) for v_i in regions])
         h2, c2 = lstm("lstm2", [weights @ regions / weights.sum(), h1], h2, c2)
         expected.append(w["embedding.weight"] @ h2 + w["word_bias"])
     np.testing.assert_allclose(decoder(memory, tensor([sentence]))[0], expected, atol=1e-5)
+
+
+def test_a_pointer_scores_its_names_node_and_feeds_it_back():
+    decoder, v = Decoder(words=6, width=4, region_width=3, names=2).eval(), torch.randn(5, 3)
+    memory = decoder.remember(v[None, None], tensor([[True, True, False, True, False]]))
+    logits, state, _ = decoder.step(memory, decoder.start(memory), tensor([START]))
+
+    assert_close(logits[0, 6:8], decoder.pointer(state.h2).view(2, 3) @ v[3] / 2)
+    assert logits.softmax(-1)[0, 8:].sum() == 0  # The second name is padding.
+    assert_close(decoder.embed(memory, tensor([[6, 7]]))[0], decoder.copied(v[3]).view(2, 4))
+    after_copying = decoder.step(memory, state, tensor([7]))[0]
+    assert_close(decoder(memory, tensor([[7, 0]]))[0], torch.cat([logits, after_copying]))
+
+
+def test_a_name_is_linked_to_the_whole_picture_and_to_the_regions_of_its_class():
+    regions = Regions(None, None, tensor([[1, 0.9, 0.8, 0]]), tensor([[80, 16, 0, 16]]))
+    names = NameNodes(None, tensor([[[0.9], [0.5], [0]]]), tensor([[16, -1, 16]]))
+    edges = with_name_edges(torch.ones(1, 4, 4, dtype=torch.int64), regions, names, label=12)[0]
+    assert (edges == 12).nonzero().tolist() == [[4, 0], [4, 1], [5, 0]]
+    assert edges[:4, :4].all() and not edges[:, 4:].any()
 
 
 def test_an_edge_needs_none_below_a_half_and_carries_the_likeliest_predicate():

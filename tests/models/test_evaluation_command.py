@@ -73,7 +73,8 @@ def test_an_image_folder_is_scored_with_parts_switched_off(labelled, tmp_path):
         6,
         "regions, hubness",
     )
-    assert results["scenes"]["objects_per_photo"] == 0
+    assert results["scenes"]["objects_per_photo"] <= 1  # Naming may list the main subject.
+    assert results["scenes"]["edges_per_photo"] == 0
     assert results["detector"] is results["vcoco"] is None
 
 

@@ -3,7 +3,8 @@ import re
 import subprocess
 import sys
 
-from scenewise_models.engine import SHIPPED_WEIGHTS, Engine
+from scenewise_models.engine import Engine
+from scenewise_models.manifest import SHIPPED_WEIGHTS, Manifest
 from scenewise_models.options import EngineOptions
 from scenewise_models.pictures.decoding import decode
 
@@ -29,9 +30,10 @@ def test_it_learns_a_house_style_with_a_new_word_and_the_result_serves(photos, p
     assert re.search(r"On 2 held-out photos:\n +CIDEr-D +[\d.]+ before, +[\d.]+ after", run.stdout)
     (scene,) = Engine(EngineOptions(weights=tmp_path / "mine")).analyse([decode(photos["cat"])])
     assert scene.captions[0].text.startswith("Stockpic of ")
-    for refitted_only_on_many in ("confidence", "search_picture", "search_text"):
+    for refitted_only_on_many in ("search_picture", "search_text"):
         name = f"{refitted_only_on_many}.safetensors"
         assert (tmp_path / "mine" / name).read_bytes() == (SHIPPED_WEIGHTS / name).read_bytes()
+    assert Manifest.load(tmp_path / "mine").claim_weights == Manifest.load(SHIPPED_WEIGHTS).claim_weights
     assert not list(tmp_path.glob(".scenewise-*"))
 
     again = finetune(tmp_path, "--out", tmp_path / "mine")

@@ -13,8 +13,9 @@ import pytest
 from benchmarks.gpu.agreement import compare
 from safetensors.numpy import load_file, save_file
 
-from scenewise_models.engine import SHIPPED_WEIGHTS, Engine
+from scenewise_models.engine import Engine
 from scenewise_models.evaluation.splits import read_split
+from scenewise_models.manifest import SHIPPED_WEIGHTS
 from scenewise_models.options import EngineOptions
 from scenewise_models.runtime.onnx_runtime import CUDA
 

@@ -2,12 +2,11 @@
 
 import numpy as np
 import pytest
-import torch
 
-from scenewise_models.captioning.beam import BeamOptions
-from scenewise_models.captioning.decoding import WordScores, grounded_search
+from scenewise_models.captioning.beam import BeamOptions, beam_search
+from scenewise_models.captioning.decoding import reweighted
+from scenewise_models.captioning.grounding import Grounding
 from scenewise_models.captioning.vocabulary import END, START
-from scenewise_models.networks.grounding import Grounding
 
 CAT, DOG, PET = 3, 4, 5
 
@@ -20,41 +19,23 @@ def one_word_captions(parents, words):
     return probabilities
 
 
-def search(grounds):
-    return grounded_search(one_word_captions, grounds, BeamOptions(width=2), lambda said, left: [])
-
-
-def neutral_grounds():
-    return WordScores(
-        np.ones((2, 6), np.float32), np.zeros((2, 6), np.float32), np.full((2, 6), 4, np.float32)
-    )
-
-
 def test_a_doubted_word_loses_its_probability_in_that_picture_only():
-    grounds = neutral_grounds()
-    grounds.trust[1, CAT] = 1 / 6
-    first, second = search(grounds)
-    assert [(one.words, np.exp(one.log_probability)) for one in (first[0], second[0])] == [
+    trust = np.ones((2, 6), np.float32)
+    trust[1, CAT] = 1 / 6
+    first, second = beam_search(reweighted(one_word_captions, trust), 2, BeamOptions(width=2), lambda *_: [])
+    assert [(one.words, np.exp(one.totals[-1])) for one in (first[0], second[0])] == [
         ((CAT,), pytest.approx(0.6)),
         ((DOG,), pytest.approx(0.8)),
     ]
 
 
-def test_agreement_with_the_picture_reorders_finished_captions_and_leaves_their_likelihood():
-    grounds = neutral_grounds()
-    grounds.fit[0, DOG] = 0.5
-    first, second = search(grounds)
-    assert (first[0].words, second[0].words) == ((DOG,), (CAT,))
-    assert (first[0].bonus, np.exp(first[0].log_probability)) == pytest.approx((0.5, 0.4))
-
-
-@torch.no_grad()
 def test_trust_follows_the_evidence_and_spares_words_that_name_no_class():
-    grounding = Grounding(classes=2, words=6)
-    grounding.meanings[0, CAT] = grounding.meanings[1, DOG] = 1
-    grounding.presence.weight.zero_()
-    grounding.presence.bias.fill_(torch.tensor(0.2).logit())
-    grounding.add_words(1)
-    whole_picture_and_a_cat = torch.tensor([[1.0, 0.9]]), torch.tensor([[2, 0]])
-    trust = grounding(torch.ones(1, 768), *whole_picture_and_a_cat).trust[0]
+    meanings = np.zeros((2, 6))
+    meanings[0, CAT] = meanings[1, DOG] = 1
+    one_in_five = np.zeros((2, 768)), np.log([0.25, 0.25])
+    grounding = Grounding(*one_in_five, meanings, np.zeros((6, 768)), np.zeros(768)).with_words(
+        np.ones((1, 768))
+    )
+    whole_picture_and_a_cat = np.array([1.0, 0.9]), np.array([2, 0])
+    trust = grounding.word_trust(grounding.class_trust(np.ones(768), *whole_picture_and_a_cat))
     assert trust[[CAT, DOG, PET, -1]].tolist() == pytest.approx([1, 0.25, 1, 1])

@@ -12,25 +12,30 @@ import torch
 from numpy.testing import assert_allclose
 
 from scenewise_models import model_ids
-from scenewise_models.captioning.beam import BeamOptions, late_fusion
-from scenewise_models.captioning.decoding import WordScores, grounded_search
+from scenewise_models.captioning.grounding import Grounding
 from scenewise_models.captioning.vocabulary import Vocabulary
 from scenewise_models.compiling.export_heads import export_heads
-from scenewise_models.engine import SHIPPED_WEIGHTS
 from scenewise_models.errors import InputError, SetupError
 from scenewise_models.evaluation.parts import PARTS, copy_without
-from scenewise_models.manifest import Manifest
-from scenewise_models.networks.decoder import State
+from scenewise_models.manifest import SHIPPED_WEIGHTS, Manifest
+from scenewise_models.naming.lexicon import SHIPPED_NAMES
+from scenewise_models.naming.recognition import Recogniser
+from scenewise_models.naming.tables import NameTables
 from scenewise_models.networks.heads import Heads
 from scenewise_models.options import EngineOptions
 from scenewise_models.pictures.decoding import decode
 from scenewise_models.results import CaptionOptions
+from scenewise_models.runtime.graphs import on_host
 from scenewise_models.runtime.onnx_runtime import OnnxRuntime
+from scenewise_models.scene.regions import Regions
+from scenewise_models.scene.scene_graphs import SceneGraphs
 from scenewise_models.scene.semantic_graph import listed_objects, semantic_graph
 from scenewise_models.scene.spatial_graph import spatial_graph
 from scenewise_models.serving.backbone import Backbone
 from scenewise_models.serving.heads import ServedHeads
+from scenewise_models.training.captions.validation import torch_writer
 
+TABLES = NameTables.load(SHIPPED_NAMES)
 PHOTOS = 5
 SIZES = [(200, 100)] * PHOTOS
 TEXTS = ["dog", "Two people ride their bicycles past a red bus in the rain.", "ein Hund am Strand"]
@@ -55,18 +60,20 @@ def encoded(photos):
 def random_weights(tmp_path_factory):
     folder = tmp_path_factory.mktemp("weights")
     words = list(Vocabulary.from_captions([" ".join(TEXTS)], min_count=1).words)
-    manifest = Manifest(["cat", "dog"], [], ["on", "in", "by"], words, 0.3, 0.7, 1.0, 0.0, {})
+    names = {"classes": ["cat", "dog"], "other_names": [], "predicates": ["on", "in", "by"], "words": words}
+    manifest = replace(Manifest.load(SHIPPED_WEIGHTS), **names, object_floor=0.3, alpha=0.7, house_style=True)
     torch.manual_seed(0)
     heads = Heads(manifest)
     with torch.no_grad():
         for tensor in heads.state_dict().values():
             tensor += 0.03 * torch.randn_like(tensor)  # Many start at zero, which would hide a mistake.
         heads.detector.cell_class.bias.fill_(-1.5)
-        heads.grounding.masses.abs_()
         heads.relations.impossible.zero_()[:, 0] = 1
         heads.relations.none_shift.fill_(-2)
     manifest.save(folder)
     heads.save(folder)
+    shapes = (2, 768), (2,), (2, len(words)), (len(words), 768), (768,)
+    Grounding(*(0.03 * torch.randn(shape).numpy() for shape in shapes)).save(folder)
     export_heads(folder)
     return folder
 
@@ -74,7 +81,7 @@ def random_weights(tmp_path_factory):
 @pytest.fixture(scope="module")
 def serve(tmp_path_factory):
     cache, runtime = tmp_path_factory.mktemp("cache"), OnnxRuntime("cpu", threads=1)
-    yield lambda weights, precision="fp32": ServedHeads(weights, cache, precision, runtime)
+    yield lambda weights, precision="fp32": ServedHeads(weights, TABLES, cache, precision, runtime)
     shutil.rmtree(cache)
 
 
@@ -87,20 +94,8 @@ def analyse(heads, features, *options):
     return heads.scenes(features, heads.detector((), *features), heads.detector.names, SIZES, *options)
 
 
-def torch_step(decoder, memory):
-    state = decoder.start(memory)
-
-    def step(parents, words):
-        nonlocal memory, state
-        memory, state = memory.rows(parents), State(*(part[parents] for part in state))
-        state, _ = decoder.advance(memory, state, decoder.embed(torch.from_numpy(words)))
-        return decoder.logits(state.h2).softmax(-1).numpy()
-
-    return step
-
-
-def assert_scenes_match_torch(scenes, heads, manifest, pictures, emptied=()):
-    """Torch runs the whole batch with its padding. The graphs in `emptied` lose their edges."""
+def assert_scenes_match_torch(scenes, heads, manifest, grounding, pictures):
+    """Torch runs the whole batch with its padding."""
     tokens, pooled = map(torch.from_numpy, pictures)
     patches = heads.regions.patches(tokens)
     regions = heads.regions(patches, pooled, heads.detector(tokens, pooled))
@@ -108,24 +103,24 @@ def assert_scenes_match_torch(scenes, heads, manifest, pictures, emptied=()):
     relations = heads.relations(patches, regions.boxes, regions.labels).softmax(-1).numpy()
     listed = listed_objects(regions.scores.numpy(), manifest.object_floor)
     edges = semantic_graph(relations, listed)
-    graphs = {"semantic": edges, "spatial": spatial_graph(regions.boxes.numpy(), regions.present.numpy())}
-    graphs = {name: torch.from_numpy(graph * (name not in emptied)) for name, graph in graphs.items()}
-    steps = [
-        torch_step(one.decoder, one(regions, graphs))
-        for one in (heads.caption_semantic, heads.caption_spatial)
-    ]
-    words, options = Vocabulary(manifest.words), BeamOptions(length_power=manifest.length_power)
-    grounds = WordScores(*(one.numpy() for one in heads.grounding(pooled, regions.scores, regions.labels)))
-    captions = grounded_search(late_fusion(*steps, manifest.alpha), grounds, options, words.forbidden)
+    spatial = spatial_graph(regions.boxes.numpy(), regions.present.numpy())
+    graphs = SceneGraphs(Regions(*map(on_host, regions)), listed, relations, edges, spatial)
+    found = Recogniser(TABLES, lambda query: [query @ TABLES.integers.T]).recognise(pictures.pooled)
+    writer = torch_writer([heads.caption_semantic, heads.caption_spatial], manifest, grounding, TABLES)
+    captions = writer.write(graphs, found, CaptionOptions())
 
     assert listed.any()
     assert_allclose([scene.vector for scene in scenes], vectors, atol=1e-4)
     for row, scene in enumerate(scenes):
         boxes, scores, labels = (field[row, listed[row]].numpy() for field in regions[1:])
-        assert [thing.label for thing in scene.objects] == [manifest.classes[label] for label in labels]
-        assert_allclose([thing.score for thing in scene.objects], scores, atol=1e-4)
+        detected = scene.objects[: len(labels)]  # Naming may rename these, and add the main subject.
+        for thing, label in zip(detected, labels, strict=True):
+            assert manifest.classes[label] == thing.category or thing.label in [
+                tag.name for tag in scene.tags
+            ]
+        assert_allclose([thing.score for thing in detected], scores, atol=1e-4)
         assert_allclose(
-            np.reshape([thing.box for thing in scene.objects], (-1, 4)), boxes * (2 * SIZES[0]), atol=0.02
+            np.reshape([thing.box for thing in detected], (-1, 4)), boxes * (2 * SIZES[0]), atol=0.02
         )
         assert {
             (one.subject, one.predicate, one.object): one.score for one in scene.relations
@@ -136,14 +131,15 @@ def assert_scenes_match_torch(scenes, heads, manifest, pictures, emptied=()):
             },
             abs=1e-3,
         )
-        assert scene.captions[0].text.lower() == words.decode(captions[row][0].words) + "."
-        confidence = heads.confidence(torch.tensor([captions[row][0].features]), pooled[row, None])
-        assert scene.captions[0].confidence == pytest.approx(confidence.item(), rel=1e-3)
+        assert scene.captions[0].text == captions[row][0].text
+        assert scene.captions[0].confidence == pytest.approx(captions[row][0].confidence, rel=1e-3)
 
 
 def test_served_scenes_equal_the_torch_networks(weights, serve, encoded):
     scenes = analyse(serve(weights), encoded[0])
-    assert_scenes_match_torch(scenes, Heads.load(weights), Manifest.load(weights), encoded[0])
+    assert_scenes_match_torch(
+        scenes, Heads.load(weights), Manifest.load(weights), Grounding.load(weights), encoded[0]
+    )
     assert any(scene.relations for scene in scenes)
 
 
@@ -186,26 +182,28 @@ def test_graphs_are_small_and_name_no_file(weights):
 @pytest.mark.parametrize("part", sorted(set(PARTS) - {"regions"}))
 def test_switching_a_part_off_equals_the_network_without_it(part, random_weights, serve, encoded, tmp_path):
     heads, manifest = Heads.load(random_weights), Manifest.load(random_weights)
-    manifest = replace(manifest, alpha={"semantic-branch": 0, "spatial-branch": 1}.get(part, manifest.alpha))
+    manifest, grounding = replace(manifest, **PARTS[part].settings), Grounding.load(random_weights)
     if part == "hubness":
         heads.hubness = torch.nn.Identity()
-    if neutral := {"trust": ("trust", torch.ones_like), "agreement": ("fit", torch.zeros_like)}.get(part):
-        name, fill = neutral
-        heads.grounding.register_forward_hook(lambda _, __, out: out._replace(**{name: fill(out.fit)}))
+    if part == "trust":
+        grounding = replace(grounding, meanings=0 * grounding.meanings)
+    if part.endswith("-edges"):
+        (gcn,) = getattr(heads, f"caption_{part.removesuffix('-edges')}").gcns.values()
+        gcn.register_forward_pre_hook(lambda _, inputs: (inputs[0], 0 * inputs[1]))
     dropped = {"adapter": {"adapter"}, "affinity-gcn": {"gcn"}, "grus": {"gru", "regions"}}.get(part, set())
     for encoder in (heads.search_picture, heads.search_text):
         encoder.parts = tuple(set(encoder.parts) - dropped)
 
     served = serve(copy_without(random_weights, [part], tmp_path / "without"))
     scenes = analyse(served, encoded[0])
-    assert_scenes_match_torch(scenes, heads, manifest, encoded[0], emptied=[part.removesuffix("-edges")])
+    assert_scenes_match_torch(scenes, heads, manifest, grounding, encoded[0])
     texts = heads.search_text(*map(torch.from_numpy, encoded[1]))
     assert_allclose(served.text_vectors(encoded[1]), texts, atol=1e-4)
 
 
 def test_without_regions_the_whole_picture_is_still_captioned(random_weights, serve, encoded, tmp_path):
     for scene in analyse(serve(copy_without(random_weights, ["regions"], tmp_path / "without")), encoded[0]):
-        assert (scene.objects, scene.relations) == ((), ())
+        assert len(scene.objects) <= 1 and scene.relations == ()  # Naming may list the main subject.
         assert scene.captions[0].text[0].isupper()
         assert np.linalg.norm(scene.vector) == pytest.approx(1)
 

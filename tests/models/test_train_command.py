@@ -10,6 +10,7 @@ import pytest
 
 from scenewise_models.engine import Engine
 from scenewise_models.manifest import Manifest
+from scenewise_models.naming.lexicon import Lexicon
 from scenewise_models.options import EngineOptions
 from scenewise_models.pictures.decoding import decode
 
@@ -43,6 +44,14 @@ def tiny_data(small_data_dir, tmp_path_factory):
     (root / "relations").mkdir()
     for name in ("vrd", "hicodet"):
         (root / "relations" / f"{name}.jsonl").write_text("\n".join(map(json.dumps, scenes)))
+    (root / "open/sentences").mkdir(parents=True)
+    (root / "open/sentences/pets.txt").write_text(
+        "A dog on a rug.\nTwo birds in a cage.\nA homeless man.\nbuy now\n"
+    )
+    (root / "names/lexicon").mkdir(parents=True)
+    (root / "names/lexicon/animals.txt").write_text("animal\n  dog\n    beagle\n  cat\n  bird\n    owl\n")
+    (root / "names/lexicon/people.txt").write_text("person | plural people\n")
+    (root / "names/kinds.txt").write_text("photo\n  photograph | group\nchart\n  pie chart\n")
     return root
 
 
@@ -53,6 +62,7 @@ def command(data, work, *arguments):
 def test_training_survives_a_kill_and_writes_weights_that_serve(tiny_data, tmp_path):
     settings = ["scenes.word_count=1", "captions.steps=60", "captions.batch=8", "captions.muon=0"]
     arguments = ["--out", tmp_path / "out", "--effort", "0.0001", "--leave-out", "vrd"]
+    arguments += ["--lexicon", tiny_data / "names"]
     train = command(tiny_data, tmp_path / "work", *arguments, *(f"--set={one}" for one in settings))
 
     with subprocess.Popen(train, stderr=subprocess.DEVNULL) as first:
@@ -66,7 +76,13 @@ def test_training_survives_a_kill_and_writes_weights_that_serve(tiny_data, tmp_p
     assert second.returncode == 0, second.stderr
     assert detector[0].stat().st_mtime_ns == trained_at
     manifest = Manifest.load(tmp_path / "out")
-    assert manifest.recipe["data"] == {"photos": PHOTOS, "photoless": PHOTOS, "relations": ["hicodet"]}
+    assert manifest.recipe["data"] == {
+        "photos": PHOTOS,
+        "photoless": PHOTOS,
+        "sentences": 2,
+        "relations": ["hicodet"],
+    }
+    assert "homeless" not in manifest.words and len(Lexicon.load(tmp_path / "out/names")) == 7
     engine = Engine(EngineOptions(weights=tmp_path / "out"))
     photos = sorted((tiny_data / "coco" / "val").iterdir())[:PHOTOS]
     scenes = engine.analyse([decode(photo.read_bytes()) for photo in photos])
@@ -79,4 +95,4 @@ def test_a_wrong_set_name_is_refused_with_the_choices(tiny_data, tmp_path):
         command(tiny_data, tmp_path, "--out", tmp_path, "--leave-out", "vdr"), capture_output=True, text=True
     )
     assert run.returncode == 1
-    assert run.stderr.strip() == "scenewise: Cannot leave out vdr: choose from photoless, hicodet, vrd."
+    assert run.stderr.strip() == "scenewise: Cannot leave out vdr: choose from photoless, hicodet, vrd, pets."

@@ -11,9 +11,13 @@ from scenewise_models.captioning.vocabulary import Vocabulary
 from scenewise_models.data.photos import Photo
 from scenewise_models.data.relations import PREDICATES, read_relations
 from scenewise_models.errors import InputError
+from scenewise_models.naming.lexicon import Lexicon
 from scenewise_models.networks.detector import CELLS, cell_centres
+from scenewise_models.training.captions.calibration import logistic_regression
 from scenewise_models.training.captions.cider import Cider
 from scenewise_models.training.captions.hallucination import Hallucinations
+from scenewise_models.training.captions.pointers import Pointers, spans
+from scenewise_models.training.captions.synthetic_features import LinearGaussian
 from scenewise_models.training.core import loop
 from scenewise_models.training.core.augment import Warp
 from scenewise_models.training.core.recipe import Recipe, Schedule
@@ -21,7 +25,6 @@ from scenewise_models.training.core.targets import Objects, pad_words
 from scenewise_models.training.core.workspace import Stage
 from scenewise_models.training.scene.detection import assign
 from scenewise_models.training.scene.relations import relation_examples, relation_loss
-from scenewise_models.training.scene.synthetic_features import LinearGaussian
 from scenewise_models.training.search.keywords import keyword_loss, keywords
 
 CPU = torch.device("cpu")
@@ -76,7 +79,9 @@ def test_synthetic_features_have_the_real_mean_and_spread():
     torch.manual_seed(0)
     x = torch.randn(20_000, 2)
     noise = torch.randn(20_000, 1) * torch.tensor([0.5, -0.25])
-    samples = LinearGaussian(x, 2 * x + 1 + noise).sample(torch.tensor([[1.0, -1.0]]).expand(20_000, 2), 1.0)
+    samples = LinearGaussian(x, 2 * x + 1 + noise, ridge=1).sample(
+        torch.tensor([[1.0, -1.0]]).expand(20_000, 2), 1.0
+    )
     assert samples.mean(0).tolist() == pytest.approx([3, -1], abs=0.03)
     assert samples.T.cov().flatten().tolist() == pytest.approx([0.25, -0.125, -0.125, 0.0625], abs=0.02)
 
@@ -172,3 +177,31 @@ def test_a_keyword_belongs_to_the_photos_that_say_or_show_it():
 
     chances = torch.tensor([[0.5, 0.5], [0.8, 0.2], [0.1, 0.9]])
     assert keyword_loss(chances.log(), shown.T).item() == pytest.approx(-torch.tensor(0.5 * 0.8).log() / 2)
+
+
+@pytest.mark.parametrize(
+    ("caption", "nodes", "expected"),
+    [
+        ("two house finches on a branch", ["house finch"], "two <0s> on a branch"),
+        ("a dog on a couch", ["couch", "beagle"], "a <1> on a <0>"),
+        ("a dog bed", ["beagle"], "a dog bed"),
+        ("a plate of food", ["sandwich"], "a plate of food"),
+        ("a person on a couch", ["surfer"], "a person on a couch"),
+    ],
+)
+def test_a_pointer_is_the_target_where_a_node_holds_the_name_or_a_finer_one(caption, nodes, expected):
+    vocabulary, lexicon = Vocabulary.from_captions([caption], 1), Lexicon.load()
+    tokens, _ = Pointers(vocabulary, lexicon).tokens(
+        spans(caption, lexicon), [lexicon.index[one] for one in nodes]
+    )
+    assert " ".join([*vocabulary.words, "<0>", "<0s>", "<1>", "<1s>"][one] for one in tokens) == expected
+
+
+def test_the_confidences_regression_finds_the_weights_that_made_the_grades():
+    torch.manual_seed(0)
+    features, weights = (
+        torch.randn(20_000, 2).double() * torch.tensor([1, 0.1]),
+        torch.tensor([1.0, -20]).double(),
+    )
+    true = torch.bernoulli((features @ weights).sigmoid())
+    assert logistic_regression(features, true).tolist() == pytest.approx(weights.tolist(), rel=0.05)

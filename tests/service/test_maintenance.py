@@ -208,4 +208,4 @@ def test_reindex_makes_a_collection_anew_from_its_previews(run, store, photos, c
     assert len(first) == 768 and 0.3 < np.dot(first, second) < 0.9
     edited, plain = listed(store)
     assert edited.caption == "Miso" and plain.caption != PHOTO.caption
-    assert plain.objects[0].label == "dog" and plain.objects[0].box[2] > 1800
+    assert plain.objects[0].category == "dog" and plain.objects[0].box[2] > 1800

@@ -47,9 +47,9 @@ class PictureTower(nn.Module):
         middle = _run(blocks[4:8], early)
         final = model.post_layernorm(_run(blocks[8:], middle, merge_distance))
         taps = [F.layer_norm(states, states.shape[-1:]) for states in (early, middle)]
-        return torch.cat([*taps, final], dim=-1), self._pool(final)
+        return torch.cat([*taps, final], dim=-1), self.pool(final)
 
-    def _pool(self, tokens: Tensor) -> Tensor:
+    def pool(self, tokens: Tensor) -> Tensor:
         """Runs SigLIP's attention pooling. Its one query is constant, so no token needs projecting.
 
         The keys' weight is folded into the query, and the values' weight is applied after averaging.

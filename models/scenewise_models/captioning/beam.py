@@ -7,6 +7,8 @@ The mix is of probabilities, and both branches are fed the word that it chose.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,36 +22,20 @@ Row k continues row `parents[k]` of the previous call with `words[k]`. In the fi
 counts the pictures. The step keeps the decoder's state.
 """
 
-Forbidden = Callable[[Sequence[int], int], Sequence[int]]
-"""(words so far, how many more are allowed) -> the words that may not come next."""
+Forbidden = Callable[[int, Sequence[int], int], Sequence[int]]
+"""(picture, words so far, how many more are allowed) -> the words that may not come next."""
 
 
 @dataclass(frozen=True)
 class BeamOptions:
     width: int = 3
     max_words: int = 20
-    length_power: float = 0.0
-    """Finished captions are ranked by log P / length ** length_power."""
 
 
-@dataclass(frozen=True)
-class Hypothesis:
+class Hypothesis(NamedTuple):
     words: tuple[int, ...] = ()
-    log_probability: float = 0.0
-    bonus: float = 0.0
-    """What reranking adds to its score."""
-
-    def score(self, length_power: float) -> float:
-        return self.per_word(length_power) + self.bonus
-
-    def per_word(self, power: float = 1.0) -> float:
-        """Returns the log-probability over the length, end token included, raised to `power`."""
-        return self.log_probability / (len(self.words) + 1) ** power
-
-    @property
-    def features(self) -> tuple[float, float, float]:
-        """The inputs of the confidence model."""
-        return self.per_word(), self.log_probability, self.bonus
+    totals: tuple[float, ...] = (0.0,)
+    """The log-probability before the first word, after each word, and after the end if it has ended."""
 
 
 def late_fusion(semantic: Step, spatial: Step, alpha: float) -> Step:
@@ -59,7 +45,7 @@ def late_fusion(semantic: Step, spatial: Step, alpha: float) -> Step:
 def beam_search(
     step: Step, pictures: int, options: BeamOptions, forbidden: Forbidden
 ) -> list[list[Hypothesis]]:
-    """Returns each picture's finished captions, best first. A finished caption leaves the batch."""
+    """Returns each picture's finished captions, likeliest first. A finished caption leaves the batch."""
     finished: list[list[Hypothesis]] = [[] for _ in range(pictures)]
     beams = [[Hypothesis()] for _ in range(pictures)]
     parents, words = list(range(pictures)), [START] * pictures
@@ -72,32 +58,41 @@ def beam_search(
             rows = probabilities[first_row : first_row + len(beam)]
             places = options.width - len(finished[picture])
             beams[picture] = []
-            for row, word, total in _best_continuations(beam, rows, places, words_left, forbidden):
+            for row, word, total in _best_continuations(
+                beam, rows, places, words_left, partial(forbidden, picture)
+            ):
+                totals = (*beam[row].totals, total)
                 if word == END:
-                    finished[picture].append(Hypothesis(beam[row].words, total))
+                    finished[picture].append(Hypothesis(beam[row].words, totals))
                 else:
-                    beams[picture].append(Hypothesis((*beam[row].words, word), total))
+                    beams[picture].append(Hypothesis((*beam[row].words, word), totals))
                     parents.append(first_row + row)
                     words.append(word)
             first_row += len(beam)
         if not parents:
             break
-    return [sorted(found, key=lambda one: -one.score(options.length_power)) for found in finished]
+    return [sorted(found, key=lambda one: -one.totals[-1]) for found in finished]
 
 
 def _best_continuations(
-    beam: list[Hypothesis], probabilities: NDArray, places: int, words_left: int, forbidden: Forbidden
+    beam: list[Hypothesis],
+    probabilities: NDArray,
+    places: int,
+    words_left: int,
+    forbidden: Callable[..., Sequence[int]],
 ) -> list[tuple[int, int, float]]:
     """Returns up to `places` of (row, word, total log-probability)."""
     totals = np.log(np.maximum(probabilities, 1e-30))
     for row, hypothesis in zip(totals, beam, strict=True):
-        row += hypothesis.log_probability
+        row += hypothesis.totals[-1]
         row[list(forbidden(hypothesis.words, words_left))] = -np.inf
     if words_left == 0:
         totals[:, END + 1 :] = -np.inf
     flat = totals.ravel()
     places = min(places, flat.size)
-    best = np.argpartition(flat, -places)[-places:]
+    # Each row's best token bounds the worst that is kept, and few others reach that.
+    near = np.flatnonzero(flat >= totals.max(1).min()) if len(beam) >= places else np.arange(flat.size)
+    best = near[np.argpartition(flat[near], -places)[-places:]]
     best = best[flat[best] > -np.inf]
     rows, words = np.divmod(best, totals.shape[1])
     return list(zip(rows.tolist(), words.tolist(), flat[best].tolist(), strict=True))

@@ -1,23 +1,13 @@
-"""Steps the decoders for the beam search, and holds the search to the picture.
-
-    P'(word)           = trust_word P(word), renormalised
-    agreement(caption) = sum of its words' fit / sqrt(sum of their mass)
-
-The first keeps out objects that are not there. The second is near the cosine of the picture and the
-caption's bag of words, and reranks the finished captions. `networks.grounding` gives the scores.
-"""
+"""Steps a decoder's graph for the beam search."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from scenewise_models.captioning.beam import BeamOptions, Forbidden, Hypothesis, Step, beam_search
+from scenewise_models.captioning.beam import Step
 from scenewise_models.runtime.graphs import Array, Graph
-
-_AGREEMENT_WEIGHT = 2.0
 
 
 class Memory(NamedTuple):
@@ -30,14 +20,6 @@ class Memory(NamedTuple):
 
     def rows(self, chosen: Array) -> "Memory":
         return Memory(*(field[chosen] for field in self))
-
-
-class WordScores(NamedTuple):
-    """What the picture says about each word. Each field is [pictures, words]."""
-
-    trust: Array
-    fit: Array
-    mass: Array
 
 
 class Decoding:
@@ -55,24 +37,14 @@ class Decoding:
         return probabilities
 
 
-def grounded_search(
-    step: Step, scores: WordScores, options: BeamOptions, forbidden: Forbidden
-) -> list[list[Hypothesis]]:
-    """Returns each picture's finished captions, best first."""
-    pictures = np.arange(len(scores.trust))
+def reweighted(step: Step, trust: NDArray[np.float32]) -> Step:
+    """Multiplies each picture's probabilities by its row of `trust`, and renormalises them."""
+    pictures = np.arange(len(trust))
 
     def trusting_step(parents: NDArray[np.int64], words: NDArray[np.int64]) -> NDArray[np.float32]:
         nonlocal pictures
         pictures = pictures[parents]
-        weighted = step(parents, words) * scores.trust[pictures]
+        weighted = step(parents, words) * trust[pictures]
         return weighted / weighted.sum(1, keepdims=True)
 
-    def reranked(picture: int, caption: Hypothesis) -> Hypothesis:
-        said = list(set(caption.words))
-        agreement = scores.fit[picture, said].sum() / np.sqrt(scores.mass[picture, said].sum() + 1e-6)
-        return replace(caption, bonus=_AGREEMENT_WEIGHT * float(agreement))
-
-    return [
-        sorted((reranked(picture, one) for one in found), key=lambda one: -one.score(options.length_power))
-        for picture, found in enumerate(beam_search(trusting_step, len(pictures), options, forbidden))
-    ]
+    return trusting_step

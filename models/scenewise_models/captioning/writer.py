@@ -1,89 +1,111 @@
-"""From regions and their two graphs to captions: GCN-LSTM's decoders under the beam search."""
+"""Writes a picture's captions: it searches, drafts, and words the drafts to suit the picture's kind."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
-from scenewise_models.captioning.beam import BeamOptions, Hypothesis, late_fusion
-from scenewise_models.captioning.decoding import Decoding, WordScores, grounded_search
-from scenewise_models.captioning.neutral import NeutralPeople
-from scenewise_models.captioning.vocabulary import START, Vocabulary
+from scenewise_models.captioning.beam import BeamOptions, Hypothesis
+from scenewise_models.captioning.claims import Claims
+from scenewise_models.captioning.drafts import Draft, Drafter, phrase_bar
+from scenewise_models.captioning.grammar import Grammar
+from scenewise_models.captioning.grounding import Grounding
+from scenewise_models.captioning.people import GENDERED_WORDS
+from scenewise_models.captioning.search import Branch, CaptionSearch
+from scenewise_models.captioning.vocabulary import Vocabulary
 from scenewise_models.manifest import Manifest
+from scenewise_models.naming.recognition import ART, Recognition
+from scenewise_models.naming.tables import Floats, NameTables
 from scenewise_models.results import Caption, CaptionOptions
-from scenewise_models.runtime.graphs import Array, Graph
-from scenewise_models.scene.scene_graphs import BRANCHES, SceneGraphs
+from scenewise_models.scene.scene_graphs import SceneGraphs
 
-Floats = NDArray[np.float32]
+_CAUTION = 1.75
+"""The confidence is the fitted chance to this power. People publish by it, so it must err on the low side."""
 
 
 class CaptionWriter:
-    def __init__(self, graphs: Mapping[str, Graph], manifest: Manifest) -> None:
-        self._graphs, self._manifest = graphs, manifest
-        self._vocabulary = Vocabulary(manifest.words)
-        self._neutral = NeutralPeople(self._vocabulary)
+    def __init__(
+        self, branches: Sequence[Branch], manifest: Manifest, grounding: Grounding, tables: NameTables
+    ) -> None:
+        self.manifest, self._lexicon = manifest, tables.lexicon
+        self.grammar = Grammar(Vocabulary(manifest.words), tables.lexicon)
+        self.search = CaptionSearch(branches, self.grammar, grounding, tables, manifest)
+        self.claims = Claims(self.grammar, grounding, tables)
+        self._are_people = np.array([name == "person" for name in (*manifest.classes, "")])
 
     def write(
-        self, scenes: SceneGraphs, pooled: Floats, options: CaptionOptions
+        self, scenes: SceneGraphs, found: Sequence[Recognition], options: CaptionOptions
     ) -> list[tuple[Caption, ...]]:
         """Returns each picture's candidates, best first."""
-        regions = scenes.regions._asdict()
-        memories = [
-            self._graphs[f"{name}_memory"](edges=getattr(scenes, name), **regions) for name in BRANCHES
-        ]
-        alpha = self._manifest.alpha if options.alpha is None else options.alpha
-        step = late_fusion(*self._decodings(memories), alpha)
-        if options.people == "neutral":
-            step = self._neutral(step)
+        found = [self._sayable(one, options) for one in found]
+        if not (self.manifest.house_style or options.attention or any(one.shows_a_scene for one in found)):
+            return [
+                (self._caption(Draft((), one.kind.probability), one, options.max_words),) for one in found
+            ]
+        alpha = self.manifest.alpha if options.alpha is None else options.alpha
         # Many of a beam's captions differ only in an article.
-        width = max(options.beam_width, 3 * options.candidates - 2)
-        beam = BeamOptions(width, options.max_words, self._manifest.length_power)
-
-        scores = WordScores(*self._graphs["grounding"](pooled=pooled, **regions))
-        searched = grounded_search(step, scores, beam, self._vocabulary.forbidden)
-        candidates = [self._distinct(found)[: options.candidates] for found in searched]
+        beam = BeamOptions(max(options.beam_width, 3 * options.candidates - 2), options.max_words)
+        starts, trust = self.search.start(scenes, found), self.search.trust(scenes, found)
+        step = self.search.step(starts, alpha)[0]
+        searched = self.search.run(step, trust, found, beam, options.people == "neutral")
         written = []
-        for row, (best, *others) in enumerate(self._captions(candidates, pooled)):
+        for row, (picture, hypotheses) in enumerate(zip(found, searched, strict=True)):
+            scores, labels = scenes.regions.scores[row, 1:], scenes.regions.labels[row, 1:]
+            bar = phrase_bar(self.manifest, picture, scores, self._are_people[labels])
+            drafts = self._drafts(hypotheses, picture, trust[row], bar, options.max_words)[
+                : options.candidates
+            ]
+            captions = [self._caption(draft, picture, options.max_words) for draft in drafts]
             if options.attention:
-                weights = self._attention(memories, row, searched[row][0].words, alpha)[:, scenes.listed[row]]
-                best = replace(best, attention=tuple(map(tuple, weights.tolist())))
-            written.append((best, *others))
+                weights = np.zeros((len(captions[0].text.split()), scenes.listed[row].sum()))
+                if tokens := drafts[0].tokens:
+                    places = [place for _, place in self._words(tokens, picture)]
+                    on_nodes = self.search.attention(starts, row, tokens, alpha)[places]
+                    weights[-len(places) :] = self.search.region_attention(on_nodes, scenes, row, picture)
+                captions[0] = replace(captions[0], attention=tuple(map(tuple, weights.tolist())))
+            written.append(tuple(captions))
         return written
 
-    def _decodings(self, memories: Sequence[Sequence[Array]]) -> tuple[Decoding, Decoding]:
-        semantic, spatial = map(Decoding, (self._graphs[f"{name}_step"] for name in BRANCHES), memories)
-        return semantic, spatial
+    def _drafts(
+        self, hypotheses: Sequence[Hypothesis], found: Recognition, trust: Floats, bar: float, max_words: int
+    ) -> list[Draft]:
+        """Returns at least one, best first. A draft with no tokens says only the picture's kind."""
+        room, drafts = max_words - len(self._opening(found)), []
+        if found.shows_a_scene or self.manifest.house_style:
+            drafter = Drafter(
+                self.grammar, self.claims, self._lexicon, self.manifest, found, trust, bar, room
+            )
+            drafts = drafter.drafts(hypotheses)
+        return drafts or [Draft((), found.kind.probability)]
 
-    def _attention(
-        self, memories: Sequence[Sequence[Array]], row: int, words: Sequence[int], alpha: float
-    ) -> Floats:
-        """Returns weights [words, R] by feeding the caption again, so that no search need keep them."""
-        (semantic, spatial), weights = self._decodings(memories), []
-        for fed, said in pairwise([START, *words]):
-            for branch in (semantic, spatial):
-                branch(np.array([row if fed == START else 0]), np.array([fed]))
-            if self._vocabulary.words[said] != "'s":  # That is written as part of the word before it.
-                weights.append(alpha * semantic.attention + (1 - alpha) * spatial.attention)
-        return np.concatenate(weights)
+    def _caption(self, draft: Draft, found: Recognition, max_words: int) -> Caption:
+        if draft.tokens:
+            opening = self._opening(found)
+            text = " ".join([*opening, *(word for word, _ in self._words(draft.tokens, found))])
+            confidence = draft.confidence**_CAUTION * (found.kind.probability if opening else 1)
+        else:
+            finest, kind = found.kind.finest.phrase, found.kind.kind.phrase
+            text, confidence = finest if len(finest.split()) <= max_words else kind, draft.confidence
+        return Caption(f"{text[0].upper()}{text[1:]}.", confidence)
 
-    def _distinct(self, hypotheses: list[Hypothesis]) -> list[Hypothesis]:
-        best: dict[frozenset[int], Hypothesis] = {}
-        for one in hypotheses:
-            best.setdefault(self._vocabulary.content_words(one.words), one)
-        return list(best.values())
+    def _opening(self, found: Recognition) -> list[str]:
+        is_art = found.kind.kind.text in ART and not self.manifest.house_style
+        return ["a", found.kind.kind.text, "of"] if is_art else []
 
-    def _captions(self, candidates: list[list[Hypothesis]], pooled: Floats) -> list[list[Caption]]:
-        (judged,) = self._graphs["confidence"](
-            clues=np.array([one.features for found in candidates for one in found], np.float32),
-            pooled=np.repeat(pooled, [len(found) for found in candidates], axis=0),
+    def _words(self, tokens: Sequence[int], found: Recognition) -> list[tuple[str, int]]:
+        return self.grammar.words(tokens, [one.name for one in found.names])
+
+    def _sayable(self, found: Recognition, options: CaptionOptions) -> Recognition:
+        """Broadens each name that is too long for `max_words`, or is gendered where people are neutral."""
+
+        def can_say(number: int) -> bool:
+            name = self._lexicon.names[number]
+            is_gendered = (
+                options.people == "neutral" and name.topic == "people" and name.text in GENDERED_WORDS
+            )
+            return not (name.is_group or is_gendered or len(name.phrase.split()) > options.max_words)
+
+        broadened = (
+            (one, next(filter(can_say, self._lexicon.lineage(one.name)), None)) for one in found.names
         )
-        confidences = iter(judged.tolist())
-        return [
-            [
-                Caption(self._vocabulary.decode(one.words).capitalize() + ".", next(confidences))
-                for one in found
-            ]
-            for found in candidates
-        ]
+        return found._replace(names=[one._replace(name=name) for one, name in broadened if name is not None])

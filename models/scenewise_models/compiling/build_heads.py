@@ -15,11 +15,11 @@ from scenewise_models.compiling.half import products_in_half
 from scenewise_models.errors import SetupError
 
 
-def build(weights: Path, graphs: Sequence[str], folder: Path, precision: str) -> None:
-    for name in graphs:
-        model, path = filled_graph(weights / f"{name}.onnx"), folder / f"{name}.onnx"
-        if precision == "int8" and (name == "detector" or name.endswith("_step")):
-            _save_in_8_bits(model, path, signed=name == "detector")
+def build(graphs: Sequence[Path], folder: Path, precision: str) -> None:
+    for graph in graphs:
+        model, path, is_step = filled_graph(graph), folder / graph.name, graph.stem.endswith("_step")
+        if precision == "int8" and (is_step or graph.stem in ("detector", "name_products")):
+            _save_in_8_bits(model, path, signed=not is_step)
         else:
             onnx.save(products_in_half(model) if precision == "fp16" else model, path)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from scenewise_models import model_ids
 from scenewise_models.data.relations import read_relations
-from scenewise_models.engine import SHIPPED_WEIGHTS, Engine
+from scenewise_models.engine import Engine
 from scenewise_models.errors import InputError
 from scenewise_models.evaluation import report
 from scenewise_models.evaluation.captions import require_java
@@ -17,6 +17,7 @@ from scenewise_models.evaluation.outputs import run_models
 from scenewise_models.evaluation.parts import copy_without
 from scenewise_models.evaluation.predicates import predicate_figures
 from scenewise_models.evaluation.splits import read_split
+from scenewise_models.manifest import SHIPPED_WEIGHTS
 from scenewise_models.options import EngineOptions
 
 

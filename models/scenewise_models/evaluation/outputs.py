@@ -65,7 +65,7 @@ def run_models(split: Split, engine: Engine, options: EngineOptions) -> Outputs:
             raise InputError(f"Cannot use {photo.path}: {error}") from error
         features = backbone.picture(picture.pixels)
         found = detector([picture.image], *features)
-        (scene,) = heads.scenes(features, found, detector.names, [_FRACTIONS])
+        (scene,) = heads.scenes(features, found, detector.names, [_FRACTIONS], pixels=[picture.pixels])
         real = Detections(*(field[found.scores > 0] for field in found))
         return scene, named_objects(real, detector.names, _FRACTIONS), features.pooled
 

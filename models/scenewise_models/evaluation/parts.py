@@ -1,15 +1,17 @@
 """Switching parts of a model off, in a copy of its weights, so that the served code runs as it is."""
 
 import shutil
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatch
 from pathlib import Path
+from typing import Any
 
 from safetensors.numpy import load_file, save_file
 
 from scenewise_models.errors import InputError
 from scenewise_models.manifest import Manifest
+from scenewise_models.naming.tables import copy_names
 
 _SHUT = -1e4
 """A logit whose sigmoid is 0."""
@@ -21,7 +23,8 @@ class Part:
     tensors: tuple[str, ...] = ()
     """Patterns of `<weights file>.<tensor>`; each match is filled with `value`."""
     value: float = 0.0
-    alpha: float | None = None
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """Replaces these fields of the manifest."""
 
 
 def _neighbour_gates(branch: str) -> tuple[str, ...]:
@@ -29,13 +32,14 @@ def _neighbour_gates(branch: str) -> tuple[str, ...]:
 
 
 PARTS = {
-    "semantic-branch": Part("only the spatial branch writes captions", alpha=0.0),
-    "spatial-branch": Part("only the semantic branch writes captions", alpha=1.0),
+    "semantic-branch": Part("only the spatial branch writes captions", settings={"alpha": 0.0}),
+    "spatial-branch": Part("only the semantic branch writes captions", settings={"alpha": 1.0}),
     "semantic-edges": Part("that branch's GCN reads no neighbours", _neighbour_gates("semantic"), _SHUT),
     "spatial-edges": Part("that branch's GCN reads no neighbours", _neighbour_gates("spatial"), _SHUT),
     "regions": Part("the whole picture is the only region", ("detector.cell_class.bias",), _SHUT),
     "trust": Part("an object may be named with no evidence for it", ("grounding.meanings",)),
-    "agreement": Part("the decoders alone rank the finished captions", ("grounding.vectors",)),
+    "agreement": Part("the decoders alone rank the finished captions", settings={"agreement_weight": 0.0}),
+    "shortening": Part("a caption keeps its doubtful phrases", settings={"phrase_bar": 0.0}),
     "adapter": Part("search has no linear adapter on either side", ("search_*.residual.adapter.*",)),
     "affinity-gcn": Part("the picture's GRU reads the regions directly", ("search_picture.gcns.*.w_r.*",)),
     "grus": Part("search uses neither GRU, and so no regions", ("search_*.residual.reasoned.*",)),
@@ -43,14 +47,14 @@ PARTS = {
 }
 
 
-def copy_without(weights: Path, names: Iterable[str], target: Path) -> Path:
+def copy_without(weights: Path, names: Sequence[str], target: Path) -> Path:
     """Writes the weights folder, less the named PARTS, to the new folder `target`."""
     manifest, parts = Manifest.load(weights), [PARTS[name] for name in names]
-    alphas = {part.alpha for part in parts if part.alpha is not None}
-    if len(alphas) > 1:
+    if {"semantic-branch", "spatial-branch"} <= set(names):
         raise InputError("Captions need a branch: switch off the semantic or the spatial one, not both.")
     target.mkdir()
-    replace(manifest, alpha=alphas.pop() if alphas else manifest.alpha).save(target)
+    replace(manifest, **{name: value for part in parts for name, value in part.settings.items()}).save(target)
+    copy_names(weights, target)
     for graph in weights.glob("*.onnx"):
         shutil.copyfile(graph, target / graph.name)
 

@@ -1,5 +1,6 @@
 """Every figure for a split, as nested dictionaries that are ready for JSON."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict
 from statistics import fmean
@@ -15,6 +16,7 @@ from scenewise_models.evaluation.outputs import Outputs, Vectors
 from scenewise_models.evaluation.queries import language_figures, mean_average_precision
 from scenewise_models.evaluation.retrieval import floor_figures, fold_figures, recall_figures
 from scenewise_models.evaluation.splits import Split
+from scenewise_models.evaluation.subjects import naming_figures
 from scenewise_models.manifest import Manifest
 
 
@@ -39,7 +41,11 @@ def figures(split: Split, outputs: Outputs, manifest: Manifest, *, boxes: bool) 
     return {
         "photos": len(ids),
         "reference_captions": len(owners),
-        "captions": caption_figures([scene.captions[0] for scene in scenes], split.photos, manifest.classes),
+        "captions": caption_figures([scene.captions[0] for scene in scenes], split.photos, manifest.classes)
+        if not split.subjects
+        else None,
+        "naming": naming_figures(split.subjects, scenes) if split.subjects else None,
+        "kinds": dict(Counter(scene.kind for scene in scenes).most_common()),
         "search": searching(ours),
         "search_in_folds_of_1000": fold_figures(ours.pictures, ours.captions, owners),
         "search_floor": floor_figures(
@@ -68,6 +74,8 @@ def each_photo(split: Split, outputs: Outputs) -> list[dict[str, Any]]:
             "file": photo.path.name,
             "caption": scene.captions[0].text,
             "confidence": scene.captions[0].confidence,
+            "kind": scene.kind,
+            "tags": [asdict(tag) for tag in scene.tags],
             "references": photo.captions,
             "objects": [asdict(thing) for thing in scene.objects],
             "relations": [asdict(relation) for relation in scene.relations],

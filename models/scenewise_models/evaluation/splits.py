@@ -10,6 +10,7 @@ from scenewise_models.data.photos import Photo
 from scenewise_models.data.relations import LabelledScene, read_relations
 from scenewise_models.errors import InputError
 from scenewise_models.evaluation.queries import Query, read_queries
+from scenewise_models.evaluation.subjects import SUBJECTS_FILE, Subject, read_subjects
 
 
 @dataclass(frozen=True)
@@ -19,10 +20,12 @@ class Split:
     """COCO's instances file; an image folder has none."""
     vcoco: list[LabelledScene]
     queries: list[Query] = field(default_factory=list)
+    subjects: list[Subject] = field(default_factory=list)
+    """Where a split has these, each photo's one caption is its subject's name."""
 
 
 def read_split(data: Path, name: str, limit: int | None, queries: Path | None = None) -> Split:
-    """`data/name` is an image folder, or a COCO split with `annotations` beside it."""
+    """`data/name` is an image folder, a folder of subjects, or a COCO split with `annotations` beside it."""
     folder, vcoco = data / name, data / "relations" / "vcoco.jsonl"
     if has_split(folder.parent, folder.name):
         split = Split(
@@ -30,6 +33,10 @@ def read_split(data: Path, name: str, limit: int | None, queries: Path | None = 
             read_instances(folder.parent, folder.name),
             read_relations(vcoco) if vcoco.is_file() else [],
         )
+    elif (folder / SUBJECTS_FILE).is_file():
+        subjects = read_subjects(folder)[:limit]
+        photos = [Photo(number, one.path, one.names[:1]) for number, one in enumerate(subjects)]
+        split = Split(photos, None, [], subjects=subjects)
     elif caption_file(folder):
         split = Split(read_image_folder(folder)[:limit], None, [])
     else:

@@ -8,6 +8,9 @@
 Departures: the output layer is the word embedding E, which halves the weights for rare words to
 learn; and the caller may add a whole-picture term to mean(v').
 
+The last K nodes are names, which the decoder can copy. The softmax then also covers a pointer at each
+name's singular and plural, with the logit (W_p h2) . v_k', and a copied name's node is the next input.
+
 Regions come as G views, each with an attention of its own. G is 1 but for fusion after attention.
 """
 
@@ -19,6 +22,7 @@ from torch import Tensor, nn
 
 from scenewise_models.captioning.decoding import Memory
 from scenewise_models.captioning.vocabulary import START
+from scenewise_models.networks.boxes import take
 
 PADDING = -1
 """Fills a row of target words after its end token."""
@@ -33,7 +37,7 @@ class State(NamedTuple):
 
 class Decoder(nn.Module):
     def __init__(
-        self, words: int, width: int, region_width: int, views: int = 1, dropout: float = 0.1
+        self, words: int, width: int, region_width: int, views: int = 1, dropout: float = 0.1, names: int = 0
     ) -> None:
         super().__init__()
         self.width, self.views, attention = width, views, width // 2
@@ -46,6 +50,10 @@ class Decoder(nn.Module):
         self.attention = nn.Parameter(torch.randn(views, 1, attention) / attention**0.5)
         self.dropout = nn.Dropout(dropout)
         nn.init.normal_(self.embedding.weight, std=0.1)
+        self.names = names
+        if names:
+            self.pointer = nn.Linear(width, 2 * region_width)
+            self.copied = nn.Linear(region_width, 2 * width)
 
     @torch.no_grad()
     def add_words(self, count: int, like: int) -> None:
@@ -65,9 +73,19 @@ class Decoder(nn.Module):
     def start(self, memory: Memory) -> State:
         return State(*memory.summary.new_zeros(4, memory.summary.shape[0], self.width))
 
-    def embed(self, words: Tensor) -> Tensor:
-        # The table is small because it is also the output layer; the LSTM wants larger inputs.
-        return self.dropout(5 * self.embedding(words))
+    def embed(self, memory: Memory, tokens: Tensor) -> Tensor:
+        """Returns the inputs [B, T, width] for tokens [B, T]. Pointers are numbered after the words."""
+        words = self.embedding.num_embeddings
+        # The table is small because it is also the output layer, and the LSTM wants larger inputs.
+        embedded = 5 * self.embedding(tokens.clamp(0, words - 1))
+        if self.names:
+            copies = self.copied(self._name_nodes(memory)).reshape(
+                tokens.shape[0], 2 * self.names, self.width
+            )
+            embedded = torch.where(
+                tokens[..., None] < words, embedded, take(copies, (tokens - words).clamp(min=0))
+            )
+        return self.dropout(embedded)
 
     def advance(self, memory: Memory, state: State, embedded: Tensor) -> tuple[State, Tensor]:
         """Takes one step, and returns the new state and the attention [B, G, R]."""
@@ -78,28 +96,45 @@ class Decoder(nn.Module):
         h2, c2 = self.lstm2(torch.cat([attended, h1], -1), (state.h2, state.c2))
         return State(h1, c1, h2, c2), attention
 
-    def logits(self, h2: Tensor) -> Tensor:
-        return F.linear(self.dropout(h2), self.embedding.weight, self.word_bias)
+    def logits(self, memory: Memory, h2: Tensor, real: Tensor | None = None) -> Tensor:
+        """Scores the words and pointers after the states h2 [B, T, width], or those that `real` marks."""
+        h2 = self.dropout(h2)
+        words = F.linear(h2 if real is None else h2[real], self.embedding.weight, self.word_bias)
+        if not self.names:
+            return words
+        queries = self.pointer(h2).reshape(h2.shape[0], 2 * h2.shape[1], -1) / self.width**0.5
+        pointers = queries @ self._name_nodes(memory).transpose(1, 2) + memory.padding[..., -self.names :]
+        pointers = (
+            pointers.reshape(h2.shape[0], h2.shape[1], 2, self.names)
+            .transpose(2, 3)
+            .flatten(2)
+            .to(words.dtype)
+        )
+        return torch.cat([words, pointers if real is None else pointers[real]], -1)
+
+    def step(self, memory: Memory, state: State, tokens: Tensor) -> tuple[Tensor, State, Tensor]:
+        """Feeds one token a row, and returns the next token's logits, the new state and the attention."""
+        state, attention = self.advance(memory, state, self.embed(memory, tokens[:, None])[:, 0])
+        return self.logits(memory, state.h2[:, None])[:, 0], state, attention
 
     def forward(self, memory: Memory, targets: Tensor) -> tuple[Tensor, Tensor]:
-        """Feeds the targets [B, T], and returns logits [n, words] for the n real words, and those words.
+        """Feeds the targets [B, T], and returns logits for the n real tokens, and those tokens [n].
 
         Sentences run longest first, so that each leaves the batch when it ends.
         """
-        order = (targets != PADDING).sum(1).argsort(descending=True)
-        memory, targets = memory.rows(order), targets[order].T
-        real = targets != PADDING
-        counts = [count for count in real.sum(1).tolist() if count]
-        state, outputs = self.start(memory), []
-        for embedded in self.embed(F.pad(targets[:-1], (0, 0, 1, 0), value=START)[real]).split(counts):
-            if len(embedded) < len(state.h1):
-                memory, state = (
-                    memory.rows(slice(len(embedded))),
-                    State(*(one[: len(embedded)] for one in state)),
-                )
-            state, _ = self.advance(memory, state, embedded)
+        lengths, order = (targets != PADDING).sum(1).sort(descending=True)
+        memory, targets = memory.rows(order), targets[order, : int(lengths[0])]
+        real, active, state, outputs = targets != PADDING, memory, self.start(memory), []
+        inputs = self.embed(memory, F.pad(targets[:, :-1], (1, 0), value=START))
+        for embedded, count in zip(inputs.unbind(1), real.sum(0).tolist(), strict=True):
+            if count < len(state.h1):
+                active, state = active.rows(slice(count)), State(*(one[:count] for one in state))
+            state, _ = self.advance(active, state, embedded[:count])
             outputs.append(state.h2)
-        return self.logits(torch.cat(outputs)), targets[real]
+        return self.logits(memory, nn.utils.rnn.pad_sequence(outputs), real), targets[real]
 
     def loss(self, memory: Memory, targets: Tensor) -> Tensor:
         return F.cross_entropy(*self(memory, targets))
+
+    def _name_nodes(self, memory: Memory) -> Tensor:
+        return memory.values[:, :, -self.names :].mean(1)

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from scenewise_models.captioning.decoding import Memory, WordScores
+from scenewise_models.captioning.decoding import Memory
+from scenewise_models.captioning.nodes import NameNodes
 from scenewise_models.networks.captioner import Captioner
 from scenewise_models.networks.decoder import Decoder, State
 from scenewise_models.networks.heads import Heads
@@ -30,14 +31,10 @@ def head_functions(heads: Heads) -> dict[str, TorchFunction]:
         "search_text": TorchFunction(
             lambda *inputs: [heads.search_text(*inputs)], ["embeddings", "lengths", "pooled"], ["vectors"]
         ),
-        "grounding": TorchFunction(heads.grounding, ["pooled", "scores", "labels"], WordScores._fields),
-        "confidence": TorchFunction(
-            lambda *inputs: [heads.confidence(*inputs)], ["clues", "pooled"], ["confidences"]
-        ),
     }
     for branch in BRANCHES:
         captioner = getattr(heads, f"caption_{branch}")
-        functions[f"{branch}_memory"] = _memory_function(captioner, branch)
+        functions[f"{branch}_memory"] = memory_function(captioner, ["edges"])
         functions[f"{branch}_step"] = step_function(captioner.decoder)
     return functions
 
@@ -56,17 +53,23 @@ def relations_function(classifier: RelationClassifier) -> TorchFunction:
     return TorchFunction(lambda *given: [classifier(*given).softmax(-1)], inputs, ["probabilities"])
 
 
-def _memory_function(captioner: Captioner, branch: str) -> TorchFunction:
-    def remember(edges: Tensor, *regions: Tensor) -> Sequence[Tensor]:
-        return captioner.start(Regions(*regions), {branch: edges})
+def memory_function(captioner: Captioner, graphs: Sequence[str]) -> TorchFunction:
+    """`graphs` names the inputs that hold the edges for each of the captioner's GCNs."""
 
-    return TorchFunction(remember, ["edges", *Regions._fields], [*Memory._fields, "state"])
+    def remember(*inputs: Tensor) -> Sequence[Tensor]:
+        edges = dict(zip(captioner.gcns, inputs[7:], strict=True))
+        memory = captioner(Regions(*inputs[:4]), NameNodes(*inputs[4:7]), edges)
+        return *memory, torch.stack(captioner.decoder.start(memory), 1)
+
+    return TorchFunction(
+        remember, [*Regions._fields, *NameNodes._fields, *graphs], [*Memory._fields, "state"]
+    )
 
 
 def step_function(decoder: Decoder) -> TorchFunction:
     def step(words: Tensor, state: Tensor, *memory: Tensor) -> Sequence[Tensor]:
-        after, attention = decoder.advance(Memory(*memory), State(*state.unbind(1)), decoder.embed(words))
-        return decoder.logits(after.h2).softmax(-1), torch.stack(after, 1), attention[:, 0]
+        logits, after, attention = decoder.step(Memory(*memory), State(*state.unbind(1)), words)
+        return logits.softmax(-1), torch.stack(after, 1), attention[:, 0]
 
     return TorchFunction(
         step, ["words", "state", *Memory._fields], ["probabilities", "next_state", "attention"]

@@ -9,9 +9,7 @@ from torch import nn
 from scenewise_models.errors import SetupError
 from scenewise_models.manifest import Manifest
 from scenewise_models.networks.captioner import Captioner
-from scenewise_models.networks.confidence import Confidence
 from scenewise_models.networks.detector import Detector
-from scenewise_models.networks.grounding import Grounding
 from scenewise_models.networks.hubness import Hubness
 from scenewise_models.networks.regions import RegionPooler
 from scenewise_models.networks.relation_classifier import RelationClassifier
@@ -41,10 +39,12 @@ class Heads(nn.Module):
         self.detector = Detector(classes)
         self.regions = RegionPooler(classes)
         self.relations = RelationClassifier(classes + 1 + len(manifest.other_names), predicates)
-        self.caption_semantic = Captioner("semantic", classes, predicates, len(manifest.words))
-        self.caption_spatial = Captioner("spatial", classes, predicates, len(manifest.words))
-        self.grounding = Grounding(classes, len(manifest.words))
-        self.confidence = Confidence()
+        self.caption_semantic = Captioner(
+            "semantic", classes, predicates, len(manifest.words), manifest.name_nodes
+        )
+        self.caption_spatial = Captioner(
+            "spatial", classes, predicates, len(manifest.words), manifest.name_nodes
+        )
         self.search_picture = PictureEncoder(classes)
         self.search_text = TextEncoder()
         self.hubness = Hubness()

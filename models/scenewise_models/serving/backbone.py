@@ -4,12 +4,15 @@ import ctypes
 import logging
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import load_file
+from tqdm import tqdm
 
+from scenewise_models.backbone.source import REVISION
 from scenewise_models.backbone.tokenizer import Tokenizer
 from scenewise_models.compiling.backbone import (
     REFERENCE,
@@ -19,7 +22,9 @@ from scenewise_models.compiling.backbone import (
     token_files,
     tower_sources,
 )
+from scenewise_models.compiling.cache import compiled
 from scenewise_models.errors import SetupError
+from scenewise_models.model_ids import fingerprint
 from scenewise_models.options import EngineOptions
 from scenewise_models.runtime.graphs import Array, Graph, row_by_row
 from scenewise_models.runtime.interface import Runtime
@@ -99,6 +104,16 @@ class Backbone:
         ids, lengths = self._tokenizer.encode(texts)
         words = self._token_table[ids].astype(np.float32)
         return TextFeatures(words, lengths, *self._run(self._text_tower, self._distances.text, words=words))
+
+    def kept_text_vectors(self, texts: Sequence[str], cache_dir: Path | None) -> NDArray[np.float16]:
+        """Returns the pooled vectors of many texts, which only the first start with them computes."""
+
+        def build(folder: Path) -> None:
+            chunks = [texts[start : start + 32] for start in range(0, len(texts), 32)]
+            pooled = [self.texts(chunk).pooled for chunk in tqdm(chunks, desc="Reading the names", delay=2)]
+            np.save(folder / "vectors.npy", np.concatenate(pooled).astype(np.float16))
+
+        return np.load(compiled(cache_dir, f"names-{fingerprint([REVISION, texts])}", build) / "vectors.npy")
 
     def _run(self, tower: Graph, distance: float, **batch: NDArray) -> Sequence[Array]:
         # A CPU gains nothing from a batch, and int8 would make each result depend on the rest of it.

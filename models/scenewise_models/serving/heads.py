@@ -1,22 +1,29 @@
 """Everything after the backbone, as it is served. `networks.heads` holds the same networks in torch."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from scenewise_models.captioning.grounding import Grounding
+from scenewise_models.captioning.search import Branch
 from scenewise_models.captioning.writer import CaptionWriter
 from scenewise_models.compiling.heads import head_sources
 from scenewise_models.detectors.fast import FastDetector
 from scenewise_models.detectors.interface import named_objects
 from scenewise_models.manifest import Manifest
-from scenewise_models.results import USUAL_CAPTION, CaptionOptions, Relation, Scene
+from scenewise_models.naming.kinds import Pixels
+from scenewise_models.naming.objects import CANDIDATES, ObjectNamer
+from scenewise_models.naming.recognition import Recogniser
+from scenewise_models.naming.tables import NameTables
+from scenewise_models.results import USUAL_CAPTION, Caption, CaptionOptions, Relation, Scene
 from scenewise_models.runtime.graphs import row_by_row
 from scenewise_models.runtime.interface import Runtime
 from scenewise_models.scene.regions import Detections, Regions
-from scenewise_models.scene.scene_graphs import SceneBuilder, SceneGraphs, relabel
+from scenewise_models.scene.scene_graphs import BRANCHES, SceneBuilder, SceneGraphs, relabel
 from scenewise_models.serving.backbone import PictureFeatures, TextFeatures
 
 Size = tuple[int, int]
@@ -26,12 +33,17 @@ Size = tuple[int, int]
 class ServedHeads:
     """It is thread-safe, since a call keeps its state to itself."""
 
-    def __init__(self, weights: Path, cache_dir: Path | None, precision: str, runtime: Runtime) -> None:
+    def __init__(
+        self, weights: Path, tables: NameTables, cache_dir: Path | None, precision: str, runtime: Runtime
+    ) -> None:
         self.manifest = Manifest.load(weights)
         sources = head_sources(weights, cache_dir, precision, runtime.device)
         graphs = {name: runtime.open(source) for name, source in sources.items()}
         self.builder = SceneBuilder(graphs["regions"], graphs["relations"], self.manifest.object_floor)
-        self._writer = CaptionWriter(graphs, self.manifest)
+        branches = [Branch(name, graphs[f"{name}_memory"], graphs[f"{name}_step"]) for name in BRANCHES]
+        self.writer = CaptionWriter(branches, self.manifest, Grounding.load(weights), tables)
+        self.recogniser = Recogniser(tables, graphs["name_products"])
+        self._objects, self._box_vectors = ObjectNamer(tables, self.manifest.classes), graphs["box_vectors"]
         self._picture_vectors, self._text_vectors = graphs["search_picture"], graphs["search_text"]
         # Padding costs a CPU time, but a GPU does not notice it.
         self._trims = not runtime.on_gpu
@@ -47,31 +59,49 @@ class ServedHeads:
         names: Sequence[str],
         sizes: Sequence[Size],
         caption: CaptionOptions | None = USUAL_CAPTION,
+        pixels: Sequence[Pixels] = (),
     ) -> list[Scene]:
-        """`found` may come from any detector, and `names` are that detector's."""
+        """`found` and `names` may come from any detector. `pixels` are the backbone's inputs."""
         if self._one_at_a_time and len(sizes) > 1:
             return [
                 scene
                 for row, size in enumerate(sizes)
-                for scene in self.scenes(_row(features, row), _row(found, row), names, [size], caption)
+                for scene in self.scenes(
+                    _row(features, row), _row(found, row), names, [size], caption, pixels[row : row + 1]
+                )
             ]
         regions, patches = self.builder.regions(*features, found)
         if self._trims:
             regions = Regions(*(field[:, : regions.present.sum(1).max()] for field in regions))
         graphs = self.builder.graphs(relabel(regions, names, self.manifest.classes), patches)
         (vectors,) = self._picture_vectors(pooled=features.pooled, **graphs.regions._asdict())
-        captions = self._writer.write(graphs, features.pooled, caption) if caption else [()] * len(sizes)
-        return [
-            Scene(
-                vectors[row],
-                named_objects(
-                    Detections(*(field[row, graphs.listed[row]] for field in regions[1:])), names, size
-                ),
-                self._relations(graphs, row),
-                captions[row],
+        recognised = self.recogniser.recognise(features.pooled, pixels)
+        captions = self.writer.write(graphs, recognised, caption) if caption else [()] * len(sizes)
+        # Whole batches go through the graph, so it is given every region, listed or not.
+        any_boxes = np.concatenate([regions.boxes, found.boxes[:, :CANDIDATES]], 1)
+        if any(map(self._objects.wanted, recognised)):
+            (box_vectors,) = self._box_vectors(tokens=features.tokens, any_boxes=any_boxes)
+        scenes = []
+        for row, (size, picture, listed) in enumerate(zip(sizes, recognised, graphs.listed, strict=True)):
+            objects = named_objects(Detections(*(field[row, listed] for field in regions[1:])), names, size)
+            if not picture.shows_a_scene:
+                objects = ()
+            elif self._objects.wanted(picture):
+                weak = named_objects(Detections(*(field[row, :CANDIDATES] for field in found)), names, size)
+                objects = self._objects.rename(
+                    picture, objects, weak, box_vectors[row, [*listed, *[True] * len(weak)]]
+                )
+            scenes.append(
+                Scene(
+                    vectors[row],
+                    objects,
+                    self._relations(graphs, row) if objects else (),
+                    tuple(_for_objects(one, len(objects)) for one in captions[row]),
+                    self.recogniser.tags(picture, objects),
+                    picture.kind.kind.text,
+                )
             )
-            for row, size in enumerate(sizes)
-        ]
+        return scenes
 
     def text_vectors(self, texts: TextFeatures) -> NDArray[np.float32]:
         real = texts.embeddings[:, : texts.lengths.max()]
@@ -86,6 +116,11 @@ class ServedHeads:
             for i, j in np.argwhere(edges).tolist()
         ]
         return tuple(sorted(relations, key=lambda relation: -relation.score))
+
+
+def _for_objects(caption: Caption, count: int) -> Caption:
+    """The decoders never saw the box of a main subject that naming added, so it gets no attention."""
+    return replace(caption, attention=tuple((*word, *[0.0] * count)[:count] for word in caption.attention))
 
 
 def _row(batch: Any, row: int) -> Any:

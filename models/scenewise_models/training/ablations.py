@@ -9,7 +9,10 @@ from torch import Tensor
 from scenewise_models.data.photos import Photo
 from scenewise_models.networks.captioner import GRAPHS_OF_KIND
 from scenewise_models.networks.vsrn import PARTS
+from scenewise_models.scene.scene_graphs import BRANCHES
+from scenewise_models.training.captions.validation import HeldOut, torch_writer
 from scenewise_models.training.run import Run
+from scenewise_models.training.search.stages import SearchStages
 
 _RESAMPLES = 2000
 
@@ -38,29 +41,33 @@ def _plot(scores: Mapping[float, Tensor]) -> Iterator[str]:
 
 
 def caption_ablations(run: Run, photos: list[Photo]) -> str:
-    """The models are compared after cross-entropy training only, and without grounding."""
-    validator = run.validator(photos)
-    models = {kind: run.captioner(kind, tuned=False) for kind in ("no-graph", *GRAPHS_OF_KIND)}
-    rows = {kind: validator.scores(validator.search([model])) for kind, model in models.items()}
-    branches = models["semantic"], models["spatial"]
-    fused = {
-        alpha: validator.scores(validator.search(branches, alpha)) for alpha in (0.1, 0.3, 0.5, 0.7, 0.9)
-    }
+    """The models are compared after cross-entropy training only, and no caption is shortened."""
+    stages, held_out = run.captions, HeldOut(photos, run.captions.maker)
+    models = {kind: stages.captioner(kind, tuned=False) for kind in ("no-graph", *GRAPHS_OF_KIND)}
+
+    def scores(*kinds: str, alpha: float = 0.5) -> Tensor:
+        writer = torch_writer(
+            [models[kind] for kind in kinds], run.manifest(), stages.grounding, stages.maker.tables
+        )
+        return held_out.scores(writer, alpha)
+
+    rows = {kind: scores(kind) for kind in models}
+    fused = {alpha: scores(*BRANCHES, alpha=alpha) for alpha in (0.1, 0.3, 0.5, 0.7, 0.9)}
     # Any two models do better together. This tells a second graph's gain from a second model's.
-    control = validator.scores(validator.search([models["no-graph"], models["spatial"]]))
+    control = scores("no-graph", "spatial")
     rows |= {"late fusion": fused[0.5], "late fusion of no-graph and spatial": control}
     return "\n".join(
         [*_table("CIDEr-D", rows), *_plot({0.0: rows["spatial"], **fused, 1.0: rows["semantic"]})]
     )
 
 
-def search_ablations(run: Run, photos: list[Photo]) -> str:
+def search_ablations(run: SearchStages, photos: list[Photo]) -> str:
     gallery = run.encoder.gallery(photos)
     ranks = {"backbone": gallery.backbone_ranks()}
     for count, part in enumerate(PARTS, start=1):
         vsrn = run.vsrn(PARTS[:count], replace(run.recipe.search, generation=0.0))
         ranks[f"+ {part}"] = gallery.ranks(vsrn.pictures(gallery.scenes), vsrn.texts(gallery.texts))
-    vsrn, hubness = run.search()
+    vsrn, hubness = run.models()
     pictures, texts = vsrn.pictures(gallery.scenes), vsrn.texts(gallery.texts)
     ranks["+ generation loss"] = gallery.ranks(pictures, texts)
     ranks["+ hubness"] = gallery.ranks(hubness(pictures), texts)

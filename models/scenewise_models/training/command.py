@@ -32,6 +32,7 @@ class TrainOptions:
     backbone_out: Path | None
     leave_out: list[str]
     validate_on: list[Path]
+    lexicon: Path | None
     effort: float
     set: list[str]
     photos: int | None
@@ -54,17 +55,18 @@ def train(options: TrainOptions) -> None:
     corpus = Corpus.read(options.data, options.leave_out, options.validate_on, options.photos, options.limit)
     stages = SceneStages(corpus, recipe, options.work, options.backbone_dir, device)
     if options.backbone_out:
-        _export_backbone(corpus.train, options.backbone_dir, options.backbone_out)
-    elif options.ablate:
-        run, photos = Run(stages), read_coco(options.data / "coco", options.ablate)[: options.limit]
-        print(caption_ablations(run, photos), search_ablations(run, photos), sep="\n\n")
+        return _export_backbone(corpus.train, options.backbone_dir, options.backbone_out)
+    if options.only in ("detector", "relations"):
+        return getattr(stages, options.only)
+    run = Run(corpus, recipe, stages.encoder, options.lexicon)
+    if options.ablate:
+        photos = read_coco(options.data / "coco", options.ablate)[: options.limit]
+        print(caption_ablations(run, photos), search_ablations(run.search, photos), sep="\n\n")
     elif options.only in GRAPHS_OF_KIND:
-        Run(stages).captioner(options.only)
+        run.captions.captioner(options.only)
     elif options.only == "search":
-        Run(stages).search()
-    elif options.only:
-        getattr(stages, options.only)
+        run.search.models()
     elif options.out:
-        Run(stages).save(options.out)
+        run.save(options.out)
         export_heads(options.out)
         print(f"Wrote {options.out}. Serve it with: scenewise serve --weights {options.out}")

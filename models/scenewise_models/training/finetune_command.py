@@ -6,8 +6,9 @@ from pathlib import Path
 
 from scenewise_models.compiling.export_heads import export_heads
 from scenewise_models.data.image_folder import read_image_folder
-from scenewise_models.engine import SHIPPED_WEIGHTS
 from scenewise_models.errors import InputError
+from scenewise_models.manifest import SHIPPED_WEIGHTS
+from scenewise_models.naming.tables import copy_names
 from scenewise_models.training.core.features import training_device
 from scenewise_models.training.finetune import Finetuning
 
@@ -31,6 +32,8 @@ def finetune(
         search_changed = run.adapt_search()
         after = run.scores()
     run.heads.save(out)
+    run.grounding.save(out)
+    copy_names(weights or SHIPPED_WEIGHTS, out)
     replace(run.manifest, recipe=run.manifest.recipe | {"finetuned_photos": len(photos)}).save(out)
     export_heads(out)
 

@@ -1,62 +1,88 @@
-"""What is set on validation photos once the models are trained: the confidence, and the search floor."""
+"""Fits the weights that say whether a phrase is true, to captions of validation pictures that a model graded.
+
+`graded.tsv` holds a picture's path under the data folder, a caption with "|" between its phrases, and how
+many of the phrases, from the first, are true. The present decoders are fed each caption, so the grades
+serve any retraining.
+"""
 
 import logging
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from scenewise_models.captioning.beam import Hypothesis
-from scenewise_models.captioning.mentions import Mentions
+from scenewise_models.captioning.claims import PhraseFeatures
+from scenewise_models.captioning.vocabulary import START
+from scenewise_models.captioning.writer import CaptionWriter
 from scenewise_models.data.photos import Photo
-from scenewise_models.networks.confidence import Confidence
+from scenewise_models.manifest import SHIPPED_WEIGHTS, Manifest
+from scenewise_models.training.captions.examples import ExampleMaker
+from scenewise_models.training.captions.pointers import Pointers, spans
+from scenewise_models.training.captions.validation import HeldOut
+from scenewise_models.training.core.corpus import GradedCaption
 
 log = logging.getLogger(__name__)
 
-GOOD_CIDER = 70
-"""From here on, a caption mostly says what people said of the photo."""
-_KEPT = 0.99
-"""The share of real photos that do not count as graphics, and of right answers above the floor."""
-_STEEPNESS = 4.0
+LEAST_GRADED = 100
 
 
-def fit_good(confidence: Confidence, captions: list[Hypothesis], ciders: Tensor) -> None:
-    """Fits a logistic regression, with a slight pull towards zero for the sake of very small sets."""
-    features = torch.tensor([one.features for one in captions], device=ciders.device)
-    good = (ciders >= GOOD_CIDER).float()
-    torch.nn.init.zeros_(confidence.good.weight)
-    torch.nn.init.zeros_(confidence.good.bias)
-    optimiser = torch.optim.LBFGS(confidence.good.parameters(), max_iter=100, line_search_fn="strong_wolfe")
+def fit_claims(
+    writer: CaptionWriter, maker: ExampleMaker, graded: Sequence[GradedCaption]
+) -> list[list[float]]:
+    """With too few graded pictures in the data folder, the shipped weights are kept."""
+    if len(graded) < LEAST_GRADED:
+        log.warning("The data folder lacks the graded pictures, so the confidence keeps its shipped weights.")
+        return Manifest.load(SHIPPED_WEIGHTS).claim_weights
+    features, true, is_first = graded_phrases(writer, maker, graded)
+    return [logistic_regression(features[rows], true[rows]).tolist() for rows in (is_first, ~is_first)]
+
+
+def graded_phrases(
+    writer: CaptionWriter, maker: ExampleMaker, graded: Sequence[GradedCaption]
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Returns the features of each phrase up to the first false one, its truth, and if it is the first."""
+    paths = list(dict.fromkeys(one.path for one in graded))
+    held_out = HeldOut([Photo(number, path, []) for number, path in enumerate(paths)], maker)
+    pictures = [
+        (starts, trust[row], row, found[row])
+        for scenes, found in held_out.batches
+        for starts, trust in [(writer.search.start(scenes, found), writer.search.trust(scenes, found))]
+        for row in range(len(found))
+    ]
+    pointers = Pointers(maker.vocabulary, maker.tables.lexicon, as_written=True)
+    features, true, is_first = list[PhraseFeatures](), list[bool](), list[bool]()
+    for one in graded:
+        starts, trust, row, found = pictures[paths.index(one.path)]
+        phrases = [spans(phrase, maker.tables.lexicon) for phrase in one.phrases[: one.true + 1]]
+        names = [name.name for name in found.names]
+        so_far = [pointers.tokens(caption, names)[0] for caption in accumulate(phrases)]
+        step, totals = writer.search.step(starts, writer.manifest.alpha)[0], [0.0]
+        for place, (fed, said) in enumerate(pairwise([START, *so_far[-1]])):
+            weighted = step(np.array([0 if place else row]), np.array([fed]))[0] * trust
+            totals.append(totals[-1] + np.log(max(weighted[said] / weighted.sum(), 1e-3)))
+        features += writer.claims.features(
+            Hypothesis(tuple(so_far[-1]), tuple(totals)), list(map(len, so_far)), found, trust
+        )
+        true += [place < one.true for place in range(len(phrases))]
+        is_first += [not place for place in range(len(phrases))]
+    return torch.tensor(features).double(), torch.tensor(true).double(), torch.tensor(is_first)
+
+
+def logistic_regression(features: Tensor, true: Tensor) -> Tensor:
+    """Each weight has a slight pull towards zero, in proportion to the spread of its feature."""
+    weights, spread = torch.zeros_like(features[0], requires_grad=True), features.std(0)
+    optimiser = torch.optim.LBFGS([weights], max_iter=500, line_search_fn="strong_wolfe")
 
     def loss() -> Tensor:
         optimiser.zero_grad()
-        value = F.binary_cross_entropy_with_logits(confidence.good(features)[:, 0], good, reduction="sum")
-        value = value + sum(0.05 * weight.square().sum() for weight in confidence.good.parameters())
+        value = F.binary_cross_entropy_with_logits(features @ weights, true, reduction="sum")
+        value = value + (weights * spread).square().sum()
         value.backward()
         return value
 
     optimiser.step(loss)
-
-
-@torch.no_grad()
-def fit_graphic(confidence: Confidence, pictures: Tensor, graphics: Tensor) -> None:
-    """Takes real photos' unit vectors, and the backbone's vectors of GRAPHICS."""
-    graphics = F.normalize(graphics.float(), dim=-1)
-    spread, mean = torch.std_mean(pictures @ graphics.T, dim=0)
-    usual = ((pictures @ graphics.T - mean) / spread).amax(1).quantile(_KEPT)
-    confidence.graphic.weight.copy_(_STEEPNESS * graphics / spread[:, None])
-    confidence.graphic.bias.copy_(-_STEEPNESS * (mean / spread + usual))
-
-
-def right_names(photos: list[Photo], classes: list[str]) -> Tensor:
-    """Marks the right answers to one-word queries [classes, photos], where a box and a caption agree."""
-    mentions = Mentions(classes)
-    shown = [{name for name, _ in one.objects} & set().union(*map(mentions, one.captions)) for one in photos]
-    return torch.tensor([[name in one for one in shown] for name in classes])
-
-
-def search_floor(*right_scores: Tensor) -> float:
-    """Keeps nearly all right answers to each kind of query."""
-    floors = [float(scores.quantile(1 - _KEPT)) for scores in right_scores if len(scores)]
-    log.info("search: floors %s", ", ".join(f"{floor:.3f}" for floor in floors))
-    return round(min(floors), 4)
+    return weights.detach()

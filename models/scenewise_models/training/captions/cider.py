@@ -3,11 +3,16 @@
 Reported figures come from the standard scorer instead.
 """
 
+from collections.abc import Sequence
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from scenewise_models.captioning.vocabulary import Vocabulary
+from scenewise_models.data.photos import Photo, captions_of
 from scenewise_models.networks.decoder import PADDING
+from scenewise_models.training.core.targets import pad_words, references
 
 _BASE = 50_000
 """Above any word id; its fourth power fits in 64 bits."""
@@ -58,3 +63,10 @@ class Cider:
         length, reference_length = (candidates != PADDING).sum(-1), (references != PADDING).sum(-1)
         penalty = torch.exp(-((length - reference_length) ** 2) / (2 * _LENGTH_SIGMA**2))
         return 10 * (cosine.mean(-1) * penalty).sum(-1) / (reference_length > 0).sum(-1)
+
+
+def text_ciders(captions: Sequence[str], photos: Sequence[Photo]) -> Tensor:
+    """Returns the CIDEr-D of one caption for each photo, times 100."""
+    vocabulary = Vocabulary.from_captions([*captions, *captions_of(photos)], min_count=1)
+    written = pad_words([vocabulary.encode(text) for text in captions])
+    return 100 * Cider(references(photos, vocabulary))(written[:, None], torch.arange(len(photos)))[:, 0]

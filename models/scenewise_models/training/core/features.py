@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -24,12 +24,11 @@ from scenewise_models.pictures.decoding import decode
 from scenewise_models.runtime.torch_device import choose_device
 from scenewise_models.training.core.augment import Warp, recolour
 from scenewise_models.training.core.corpus import photos_key
+from scenewise_models.training.core.texts import TextCache
 from scenewise_models.training.core.workspace import Stage
 
 _MERGE_DISTANCES = (0.05, 0.2)
 """Half of the augmented batches merge tokens as the fast backbone does, so the heads suit both precisions."""
-_TOKENS_KEPT = 24
-"""The text GRU trains on a caption's first tokens; few captions have more."""
 
 
 class PhotoBatch(NamedTuple):
@@ -38,11 +37,16 @@ class PhotoBatch(NamedTuple):
     warp: Warp | None
 
 
-class PhotoFeatures(Protocol):
+class PhotoFeatures(NamedTuple):
+    encode: Callable[[Tensor, tuple[float, float] | None, bool], PhotoBatch]
+    pooled: Tensor
+    """Holds the vector of every photo as it is."""
+
     def __call__(
         self, rows: Tensor, window: tuple[float, float] | None = None, colour: bool = False
     ) -> PhotoBatch:
         """Encodes the photos in `rows`. A GPU first has them warped within `window` and recoloured."""
+        return self.encode(rows, window, colour)
 
 
 def read_pixels(photos: Sequence[Photo]) -> NDArray[np.uint8]:
@@ -56,19 +60,13 @@ def read_pixels(photos: Sequence[Photo]) -> NDArray[np.uint8]:
         return np.stack(list(pool.map(read, photos)))
 
 
-def _text_arrays(embeddings: Tensor, lengths: NDArray, pooled: Tensor) -> dict[str, NDArray]:
-    return {
-        "embeddings": embeddings[:, :_TOKENS_KEPT].half().cpu().numpy(),
-        "lengths": lengths.clip(max=_TOKENS_KEPT),
-        "pooled": pooled.half().cpu().numpy(),
-    }
-
-
 class GpuBackbone:
     augments, batch = True, 512
 
     def __init__(self, folder: Path | None, stage: Stage, device: torch.device) -> None:
         self._folder, self._stage, self._device = BACKBONE.locate(folder), stage, device
+        self.options = EngineOptions(backbone_dir=folder)
+        self.texts = TextCache(stage.folder / "texts.db", self.options, self._pooled_texts, device)
 
     @cached_property
     def _parts(self) -> tuple[Any, Any, Tokenizer]:
@@ -96,30 +94,30 @@ class GpuBackbone:
             tokens, pooled = self._parts[0](warp.pictures(pixels) if warp else pixels, merged)
             return PhotoBatch(tokens.float(), pooled.float(), warp)
 
-        return encode
+        rows = torch.arange(len(photos), device=self._device)
+        return PhotoFeatures(encode, torch.cat([encode(part).pooled for part in rows.split(self.batch)]))
 
-    def texts(self, texts: Sequence[str]) -> dict[str, NDArray]:
-        def compute(rows: range) -> dict[str, NDArray]:
-            _, tower, tokenizer = self._parts
-            ids, lengths = tokenizer.encode([texts[n] for n in rows])
-            embeddings, pooled = tower(torch.from_numpy(ids).to(self._device))
-            return _text_arrays(embeddings, lengths, pooled)
-
-        return self._stage.then("texts", texts).arrays(len(texts), 2048, compute)
+    @torch.no_grad()
+    def _pooled_texts(self, texts: Sequence[str]) -> NDArray:
+        _, tower, tokenizer = self._parts
+        return tower(torch.from_numpy(tokenizer.encode(texts)[0]).to(self._device))[1].numpy(force=True)
 
 
 class CpuBackbone:
     augments, batch = False, 32
 
     def __init__(self, folder: Path | None, stage: Stage) -> None:
-        self._folder, self._stage = folder, stage
+        self.options, self._stage = EngineOptions(backbone_dir=folder), stage
+        self.texts = TextCache(
+            stage.folder / "texts.db", self.options, self._pooled_texts, torch.device("cpu")
+        )
 
     @cached_property
     def _served(self) -> Any:
         from scenewise_models.runtime.onnx_runtime import OnnxRuntime
         from scenewise_models.serving.backbone import Backbone
 
-        return Backbone(EngineOptions(backbone_dir=self._folder), OnnxRuntime("cpu", threads=1))
+        return Backbone(self.options, OnnxRuntime("cpu", threads=1))
 
     def _each(self, run: Callable[[Any], tuple[NDArray, ...]], inputs: Sequence[Any]) -> list[NDArray]:
         """Gives each core one input, which is faster than all cores on a batch."""
@@ -144,14 +142,10 @@ class CpuBackbone:
         ) -> PhotoBatch:
             return PhotoBatch(stored["tokens"][rows].float(), stored["pooled"][rows].float(), None)
 
-        return encode
+        return PhotoFeatures(encode, stored["pooled"].float())
 
-    def texts(self, texts: Sequence[str]) -> dict[str, NDArray]:
-        def compute(rows: range) -> dict[str, NDArray]:
-            embeddings, lengths, pooled = self._each(self._served.texts, [[texts[n]] for n in rows])
-            return _text_arrays(torch.from_numpy(embeddings), lengths, torch.from_numpy(pooled))
-
-        return self._stage.then("texts", texts).arrays(len(texts), 128, compute)
+    def _pooled_texts(self, texts: Sequence[str]) -> NDArray:
+        return self._each(self._served.texts, [[text] for text in texts])[-1]
 
 
 def training_device(name: str) -> torch.device:

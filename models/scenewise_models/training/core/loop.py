@@ -16,12 +16,6 @@ CHECKPOINT_SECONDS = 30.0
 _WARM_UP_SHARE = 0.04
 
 
-def mixed_precision(device: torch.device) -> torch.autocast:
-    """Runs matrix products in bfloat16 where the hardware has it, which halves the time of a step."""
-    native = device.type == "cuda" or bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-    return torch.autocast(device.type, torch.bfloat16, enabled=native)
-
-
 def _optimisers(network: nn.Module, schedule: Schedule) -> list[torch.optim.Optimizer]:
     matrices = hidden_matrices(network) if schedule.muon else []
     rest = [weight for weight in network.parameters() if not any(weight is one for one in matrices)]

@@ -1,7 +1,7 @@
 """Muon (Jordan et al. 2024): momentum, with each matrix's update made orthogonal.
 
 It learns much faster than AdamW in the few hundred steps that a CPU affords. torch's own version
-orthogonalises in bfloat16, which most CPUs emulate slowly.
+always orthogonalises in bfloat16, which most CPUs emulate slowly.
 """
 
 from collections.abc import Sequence
@@ -9,6 +9,8 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+
+from scenewise_models.training.core.precision import mixed_precision
 
 _MOMENTUM = 0.9
 _BLOCK_ROWS = 256
@@ -54,4 +56,6 @@ class Muon(torch.optim.Optimizer):
             # Sized like an AdamW step, so that one rate serves both.
             size = 0.2 * max(blocks.shape[-2:]) ** 0.5
             weight.mul_(1 - group["lr"] * group["decay"])
-            weight.sub_(orthogonalise(blocks).reshape_as(weight), alpha=group["lr"] * size)
+            with mixed_precision(weight.device):
+                update = orthogonalise(blocks)
+            weight.sub_(update.reshape_as(weight), alpha=group["lr"] * size)

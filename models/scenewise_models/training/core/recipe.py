@@ -20,21 +20,25 @@ class Schedule:
 class SceneRecipe:
     views: int = 6
     """Crops and flips of each training photo, on a GPU. A CPU uses the photo itself only."""
-    word_count: int = 8
+    word_count: int = 10
     """How often a word must occur to be learned."""
     noise: float = 0.8
     """Scales the noise in the features synthetic for photoless captions."""
+    swapped: float = 0.4
+    """The share of sentences in which a noun is swapped for a related name."""
+    swapped_with_boxes: float = 0.15
+    """The same, for photoless captions that have boxes."""
 
 
 @dataclass(frozen=True)
 class CaptionRecipe(Schedule):
-    photoless_share: float = 0.55
-    dropout: float = 0.1
+    photoless_share: float = 0.4
+    sentence_share: float = 0.2
+    dropout: float = 0.15
 
 
 @dataclass(frozen=True)
 class TuningRecipe(Schedule):
-    photoless_share: float = 0.1
     samples: int = 5
     hallucination: float = 0.3
     """Taken off the reward of a caption that names an object which is not there."""
@@ -45,8 +49,6 @@ class SearchTexts:
     """Which captions go through the backbone, which is most of what search costs to train."""
 
     per_photo: int = 1
-    photoless: int = 4000
-    """These are for the hubness correction."""
     keywords: int = 700
 
 
@@ -67,8 +69,13 @@ class Recipe:
     detector: Schedule = Schedule(steps=7000, batch=16, rate=4e-3)
     relations: Schedule = Schedule(steps=1200, batch=128, rate=8e-3, decay=0.3)
     scenes: SceneRecipe = SceneRecipe()
-    captions: CaptionRecipe = CaptionRecipe(steps=1600, batch=192, rate=6e-3)
-    tuning: TuningRecipe = TuningRecipe(steps=300, batch=48, rate=3e-4, decay=0.0, muon=False)
+    words: Schedule = Schedule(steps=500, batch=1024, rate=3e-3, decay=0.0, muon=False)
+    captions: CaptionRecipe = CaptionRecipe(steps=4500, batch=192, rate=6e-3)
+    tuning: TuningRecipe = TuningRecipe(steps=600, batch=48, rate=3e-4, decay=0.0, muon=False)
+    tuned_share: float = 0.5
+    """How far the weights move from where cross-entropy left them towards the tuned ones."""
+    agreement_weight: float = 7.0
+    phrase_bar: float = 0.77
     texts: SearchTexts = SearchTexts()
     search: SearchRecipe = SearchRecipe(steps=80, batch=512, rate=1e-3, muon=False)
 

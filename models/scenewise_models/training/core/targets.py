@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from scenewise_models.captioning.beam import BeamOptions
-from scenewise_models.captioning.vocabulary import END, Vocabulary
+from scenewise_models.captioning.vocabulary import Vocabulary
 from scenewise_models.data.photos import Box, Photo
 from scenewise_models.networks.boxes import area
 from scenewise_models.networks.decoder import PADDING
@@ -45,26 +45,20 @@ class Objects(NamedTuple):
         return area(self.boxes) > 0
 
 
-class Captions(NamedTuple):
-    """Every caption of a list of photos, in order."""
+def caption_photos(photos: Sequence[Photo], device: torch.device) -> Tensor:
+    """Returns the photo's row for each of `captions_of(photos)`."""
+    return torch.repeat_interleave(torch.tensor([len(photo.captions) for photo in photos], device=device))
 
-    words: Tensor  # [captions, CAPTION_LENGTH], ending in END unless cut short
-    photo_of: Tensor  # [captions]: the photo's row
-    of_photo: Tensor  # [photos, most]: caption rows, or PADDING
 
-    @classmethod
-    def of(cls, photos: Sequence[Photo], vocabulary: Vocabulary, device: torch.device) -> "Captions":
-        counts = torch.tensor([len(photo.captions) for photo in photos])
-        places = torch.arange(int(counts.max()))
-        of_photo = torch.where(
-            places < counts[:, None], (counts.cumsum(0) - counts)[:, None] + places, PADDING
-        )
-        words = pad_words([[*vocabulary.encode(text), END] for photo in photos for text in photo.captions])
-        return cls(words.to(device), torch.repeat_interleave(counts).to(device), of_photo.to(device))
-
-    def references(self) -> Tensor:
-        """Returns each photo's captions [photos, most, CAPTION_LENGTH]."""
-        return self.words[self.of_photo].masked_fill(self.of_photo[..., None] == PADDING, PADDING)
+def references(photos: Sequence[Photo], vocabulary: Vocabulary, ending: Sequence[int] = ()) -> Tensor:
+    """Returns each photo's captions [photos, most, CAPTION_LENGTH], each followed by `ending`."""
+    most = max(len(photo.captions) for photo in photos)
+    rows = [
+        [*vocabulary.encode(photo.captions[place]), *ending] if place < len(photo.captions) else []
+        for photo in photos
+        for place in range(most)
+    ]
+    return pad_words(rows).unflatten(0, (len(photos), most))
 
 
 def pad_words(captions: Sequence[Sequence[int]]) -> Tensor:

@@ -64,6 +64,15 @@ class Stage:
         load_weights(network, path)
         return network.requires_grad_(False)
 
+    def files(self, write: Callable[[Path], None]) -> Path:
+        """Returns the folder that `write(folder)` fills."""
+        with self._lock():
+            if not (self.folder / "files").exists():
+                self.reseed(-2)
+                write(self.folder / "partial")
+                (self.folder / "partial").rename(self.folder / "files")
+        return self.folder / "files"
+
     def arrays(
         self, rows: int, batch: int, compute: Callable[[range], Mapping[str, NDArray]]
     ) -> dict[str, NDArray]:

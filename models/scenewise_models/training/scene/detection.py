@@ -17,7 +17,8 @@ from scenewise_models.networks.regions import RegionPooler
 from scenewise_models.scene.regions import Detections
 from scenewise_models.training.core.batch_sampler import BatchSampler
 from scenewise_models.training.core.features import PhotoFeatures
-from scenewise_models.training.core.loop import fit, mixed_precision
+from scenewise_models.training.core.loop import fit
+from scenewise_models.training.core.precision import mixed_precision
 from scenewise_models.training.core.recipe import Schedule
 from scenewise_models.training.core.targets import Objects
 from scenewise_models.training.core.workspace import Stage
@@ -85,7 +86,7 @@ def train_presence(
     """Fits the standardisers, and which classes the pooled vector sees, which takes seconds."""
     rows = torch.arange(len(truth.boxes), device=truth.boxes.device)
     fit_standardisers(detector, photos, rows)
-    pooled = F.normalize(torch.cat([photos(part).pooled for part in rows.split(64)]), dim=-1)
+    pooled = F.normalize(photos.pooled, dim=-1)
     shown = _classes_shown(truth, detector.classes)
     detector.picture_class.weight.data.zero_()
     detector.picture_class.bias.data.copy_(shown.mean(0).logit(1e-4) - 1)

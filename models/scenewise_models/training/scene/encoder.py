@@ -13,18 +13,10 @@ from torch import Tensor
 from scenewise_models.data.photos import Photo, captions_of
 from scenewise_models.training.core.corpus import photos_key
 from scenewise_models.training.core.features import CpuBackbone, GpuBackbone, on_device
-from scenewise_models.training.core.targets import Objects
+from scenewise_models.training.core.targets import Objects, caption_photos
+from scenewise_models.training.core.texts import Texts
 from scenewise_models.training.core.workspace import Stage
 from scenewise_models.training.scene.scenes import SceneReader, Scenes
-
-
-class Texts(NamedTuple):
-    embeddings: Tensor
-    lengths: Tensor
-    pooled: Tensor
-
-    def rows(self, chosen: Tensor | slice) -> "Texts":
-        return Texts(self.embeddings[chosen].float(), self.lengths[chosen], self.pooled[chosen].float())
 
 
 class Gallery(NamedTuple):
@@ -73,9 +65,6 @@ class Encoder:
         stage = self.stage.then("layouts", photos_key(photos))
         return Scenes(**on_device(stage.arrays(len(photos), self.backbone.batch, read), self.reader.device))
 
-    def texts(self, texts: Sequence[str]) -> Texts:
-        return Texts(**on_device(self.backbone.texts(list(texts)), self.reader.device))
-
     def gallery(self, photos: Sequence[Photo]) -> Gallery:
-        counts = torch.tensor([len(photo.captions) for photo in photos], device=self.reader.device)
-        return Gallery(self.scenes(photos), self.texts(captions_of(photos)), torch.repeat_interleave(counts))
+        texts = self.backbone.texts(captions_of(photos))
+        return Gallery(self.scenes(photos), texts, caption_photos(photos, self.reader.device))

@@ -41,7 +41,7 @@ _OBJECTS = 9
 """A scene is cut to this many, since its cost grows with their square."""
 
 
-class Examples(NamedTuple):
+class RelationExamples(NamedTuple):
     boxes: Tensor  # [N, R, 4]
     labels: Tensor  # [N, R]
     predicates: Tensor  # [N, R, R, 1 + predicates]: true for each labelled triple
@@ -49,8 +49,8 @@ class Examples(NamedTuple):
     ruled_out: Tensor  # [N, 1 + predicates]: what an unlabelled pair is not
     photo: Tensor  # [N]: the training photo's row, or -1
 
-    def rows(self, chosen: Tensor) -> "Examples":
-        return Examples(*(field[chosen] for field in self))
+    def rows(self, chosen: Tensor) -> "RelationExamples":
+        return RelationExamples(*(field[chosen] for field in self))
 
 
 def _with_bystanders(scene: LabelledScene, photo: Photo | None) -> LabelledScene:
@@ -64,7 +64,7 @@ def _with_bystanders(scene: LabelledScene, photo: Photo | None) -> LabelledScene
 
 def _examples_of_set(
     scenes: list[LabelledScene], names: Sequence[str], photos: Mapping[int, Photo], rows: Mapping[int, int]
-) -> Examples:
+) -> RelationExamples:
     triples = [
         (scene.objects[subject][0], predicate) for scene in scenes for subject, predicate, _ in scene.triples
     ]
@@ -88,7 +88,7 @@ def _examples_of_set(
                     row, subject, other, 1 + PREDICATES.index(predicate)
                 ] = True
     photo = torch.tensor([rows.get(scene.coco_id or -1, -1) for scene in scenes])
-    return Examples(
+    return RelationExamples(
         *objects,
         torch.from_numpy(predicates),
         torch.from_numpy(judged),
@@ -102,17 +102,17 @@ def relation_examples(
     names: Sequence[str],
     train: Sequence[Photo],
     photoless: Sequence[Photo],
-) -> Examples:
+) -> RelationExamples:
     photos, rows = (
         {one.id: one for one in (*train, *photoless)},
         {one.id: row for row, one in enumerate(train)},
     )
-    return Examples(
+    return RelationExamples(
         *map(torch.cat, zip(*(_examples_of_set(one, names, photos, rows) for one in sets), strict=True))
     )
 
 
-def relation_loss(log_p: Tensor, examples: Examples) -> Tensor:
+def relation_loss(log_p: Tensor, examples: RelationExamples) -> Tensor:
     count = examples.predicates.sum(-1)
     labelled = -(log_p * examples.predicates).sum(-1) / count.clamp(min=1)
     unlabelled = -log_p.masked_fill(examples.ruled_out[:, None, None], -1e4).logsumexp(-1)
@@ -126,14 +126,14 @@ def relation_loss(log_p: Tensor, examples: Examples) -> Tensor:
 
 def train_relations(
     classifier: RelationClassifier,
-    examples: Examples,
+    examples: RelationExamples,
     photos: PhotoFeatures,
     pooler: RegionPooler,
     schedule: Schedule,
     stage: Stage,
 ) -> None:
     device = classifier.none_shift.device
-    examples = Examples(*(field.to(device) for field in examples))
+    examples = RelationExamples(*(field.to(device) for field in examples))
     photo_rows, place = examples.photo.unique(return_inverse=True)
     patches = torch.cat(
         [pooler.patches(photos(part.clamp(min=0)).tokens).half() for part in photo_rows.split(64)]
@@ -167,7 +167,7 @@ def train_relations(
     classifier.impossible.copy_(impossible_actions(examples, len(classifier.impossible)))
 
 
-def impossible_actions(examples: Examples, names: int) -> Tensor:
+def impossible_actions(examples: RelationExamples, names: int) -> Tensor:
     """Marks the actions that each name never does [names, predicates]. No set rules out a book reading.
 
     An action is a predicate that one name, in practice "person", is nearly always the subject of.
@@ -177,7 +177,7 @@ def impossible_actions(examples: Examples, names: int) -> Tensor:
     return (counts.amax(0) >= _ACTION_SHARE * counts.sum(0)) & (counts < _SEEN_DOING)
 
 
-def _calibrate(classifier: RelationClassifier, examples: Examples, logits: Tensor) -> None:
+def _calibrate(classifier: RelationClassifier, examples: RelationExamples, logits: Tensor) -> None:
     """Shifts "none" to the best F1 of held-out edges, which punishes an empty graph and a noisy one."""
     present, related = area(examples.boxes) > 0, examples.predicates.any(-1).sum()
 

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from numpy.typing import NDArray
@@ -39,6 +40,11 @@ class Scenes(NamedTuple):
         """Selects rows, and widens the compact stored types."""
         fields = (field[chosen] for field in self)
         return Scenes(*(field.float() if field.is_floating_point() else field.long() for field in fields))
+
+    def on_host(self) -> SceneGraphs:
+        """Returns them as serving holds them, but for what only a list of objects needs."""
+        regions, none = Regions(*map(on_host, self.regions)), np.empty(0, np.float32)
+        return SceneGraphs(regions, regions.present, none, on_host(self.semantic), on_host(self.spatial))
 
     @property
     def regions(self) -> Regions:

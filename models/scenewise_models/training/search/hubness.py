@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from scenewise_models.networks.hubness import Hubness
-from scenewise_models.training.scene.encoder import Gallery, Texts
+from scenewise_models.training.core.texts import Texts
+from scenewise_models.training.scene.encoder import Gallery
 from scenewise_models.training.search.optimisation import Vsrn, mean_reciprocal_rank, recalls
 
 log = logging.getLogger(__name__)

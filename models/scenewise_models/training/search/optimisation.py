@@ -14,15 +14,19 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from scenewise_models.captioning.vocabulary import END, Vocabulary
+from scenewise_models.data.photos import Photo, captions_of
 from scenewise_models.networks.decoder import Decoder
 from scenewise_models.networks.vsrn import WIDTH, PictureEncoder, TextEncoder, hardest_negative_loss
+from scenewise_models.training.core.batch_sampler import BatchSampler
 from scenewise_models.training.core.loop import fit
 from scenewise_models.training.core.recipe import SearchRecipe
+from scenewise_models.training.core.targets import caption_photos, pad_words
+from scenewise_models.training.core.texts import Texts
 from scenewise_models.training.core.workspace import Stage
-from scenewise_models.training.scene.encoder import Gallery, Texts
-from scenewise_models.training.scene.pairs import PairSampler
+from scenewise_models.training.scene.encoder import Encoder, Gallery
 from scenewise_models.training.scene.scenes import Scenes
-from scenewise_models.training.search.keywords import keyword_loss
+from scenewise_models.training.search.keywords import keyword_loss, keywords
 
 log = logging.getLogger(__name__)
 
@@ -30,9 +34,46 @@ _SHARPNESS = 70.0
 _STRENGTHS = (0.25, 0.5, 0.75, 1.0)
 
 
-class Keywords(NamedTuple):
+class SearchPairs(NamedTuple):
+    """Photos with their captions, and with the one-word queries that each answers."""
+
+    scenes: Scenes
     texts: Texts
+    photo_of: Tensor
+    words: Tensor
+    """Each caption as the generation loss reads it."""
+    keywords: Texts
     shown: Tensor  # [photos, keywords]
+
+    @classmethod
+    def of(
+        cls,
+        photos: Sequence[Photo],
+        classes: Sequence[str],
+        keyword_count: int,
+        encoder: Encoder,
+        views: int = 1,
+    ) -> "SearchPairs":
+        captions, device = captions_of(photos), encoder.reader.device
+        vocabulary, (queries, shown) = (
+            Vocabulary.from_captions(captions, 5),
+            keywords(photos, classes, keyword_count),
+        )
+        return cls(
+            encoder.scenes(photos, views),
+            encoder.backbone.texts(captions),
+            caption_photos(photos, device),
+            pad_words([[*vocabulary.encode(text), END] for text in captions]).to(device),
+            encoder.backbone.texts(queries),
+            shown.to(device),
+        )
+
+    def scenes_of(self, captions: Tensor) -> Scenes:
+        """Returns a random view of each caption's photo."""
+        views = len(self.scenes.scores) // len(self.shown)
+        return self.scenes.rows(
+            self.photo_of[captions] + len(self.shown) * torch.randint_like(captions, views)
+        )
 
 
 class Vsrn(nn.Module):
@@ -67,57 +108,38 @@ def _contrastive_loss(similarity: Tensor, matching: Tensor) -> Tensor:
 
 
 def train_search(
-    vsrn: Vsrn,
-    pairs: PairSampler,
-    texts: Texts,
-    keywords: Keywords,
-    words: int,
-    held_out: Sequence[Gallery],
-    recipe: SearchRecipe,
-    stage: Stage,
+    vsrn: Vsrn, pairs: SearchPairs, held_out: Sequence[Gallery], recipe: SearchRecipe, stage: Stage
 ) -> None:
-    sample = pairs.batches(stage, 4 * recipe.batch)(0)
-    read = texts.rows(sample.caption)
-    vsrn.picture.residual.standard.fit(sample.scenes.pooled)
-    vsrn.text.residual.standard.fit(F.normalize(read.pooled, dim=-1))
-    vsrn.text.standard.fit(
-        read.embeddings[torch.arange(read.embeddings.shape[1]).to(read.lengths) < read.lengths[:, None]]
-    )
-    fit_search(vsrn, pairs, texts, keywords, words, recipe, stage)
+    sample = torch.randperm(len(pairs.photo_of), device=pairs.photo_of.device)[: 4 * recipe.batch]
+    embeddings, lengths, pooled = pairs.texts.rows(sample)
+    vsrn.picture.residual.standard.fit(pairs.scenes_of(sample).pooled)
+    vsrn.text.residual.standard.fit(F.normalize(pooled, dim=-1))
+    vsrn.text.standard.fit(embeddings[torch.arange(embeddings.shape[1]).to(lengths) < lengths[:, None]])
+    fit_search(vsrn, pairs, recipe, stage)
     _choose_strengths(vsrn, held_out)
 
 
-def fit_search(
-    vsrn: Vsrn,
-    pairs: PairSampler,
-    texts: Texts,
-    keywords: Keywords,
-    words: int,
-    recipe: SearchRecipe,
-    stage: Stage,
-) -> None:
-    generator = Decoder(words, WIDTH, WIDTH).to(texts.embeddings.device)
-    batch = pairs.batches(stage, recipe.batch)
-    short = keywords.texts.rows(slice(None))
-    short = short._replace(embeddings=short.embeddings[:, : int(short.lengths.max())])
+def fit_search(vsrn: Vsrn, pairs: SearchPairs, recipe: SearchRecipe, stage: Stage) -> None:
+    generator = Decoder(int(pairs.words.max()) + 1, WIDTH, WIDTH).to(pairs.words.device)
+    sampler = BatchSampler(torch.arange(len(pairs.words), device=pairs.words.device), recipe.batch, stage)
+    short = pairs.keywords.rows(slice(None))
 
     def loss(step: int) -> Tensor:
-        scenes, caption, photo = batch(step)
-        read = texts.rows(caption)
+        caption = sampler.batch(step)
+        scenes, photo, read = pairs.scenes_of(caption), pairs.photo_of[caption], pairs.texts.rows(caption)
         (picture, reasoned), text = vsrn.picture(scenes.regions, scenes.pooled), vsrn.text(*read)
         similarity, matching = picture @ text.T, photo[:, None] == photo
-        moved = 2 - F.cosine_similarity(picture, scenes.pooled) - F.cosine_similarity(text, read.pooled)
+        moved = 2 - F.cosine_similarity(picture, scenes.pooled) - F.cosine_similarity(text, read[-1])
         total = (
             recipe.triplet * hardest_negative_loss(similarity, matching)
             + recipe.contrastive * _contrastive_loss(similarity, matching)
-            + recipe.keywords
-            * keyword_loss(_SHARPNESS * vsrn.text(*short) @ picture.T, keywords.shown[photo].T)
+            + recipe.keywords * keyword_loss(_SHARPNESS * vsrn.text(*short) @ picture.T, pairs.shown[photo].T)
             + recipe.anchor * moved.mean()
         )
         if recipe.generation:
             # An eighth of the batch is enough: matching needs many negatives, generating does not.
             memory = generator.remember(reasoned[::8, None], scenes.regions.present[::8])
-            total = total + recipe.generation * generator.loss(memory, pairs.captions.words[caption[::8]])
+            total = total + recipe.generation * generator.loss(memory, pairs.words[caption[::8]])
         return total
 
     fit(nn.ModuleList([vsrn, generator]), loss, recipe, stage)

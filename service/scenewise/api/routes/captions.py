@@ -28,7 +28,9 @@ class CaptionQuery(BaseModel):
 
 class Candidate(BaseModel):
     caption: str = Field(examples=["A man riding a horse on a beach."])
-    confidence: float = Field(description="The estimated chance that the caption is good.", examples=[0.42])
+    confidence: float = Field(
+        description="The estimated chance that nothing in it is false.", examples=[0.82]
+    )
 
 
 class CaptionReply(Candidate):

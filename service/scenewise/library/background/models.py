@@ -15,9 +15,8 @@ from scenewise_models.results import Scene
 
 
 def caption_model(engine: Engine, options: EngineOptions) -> CaptionModel:
-    names = getattr(options, "names", None)
     weights = escape_path(str(options.weights.resolve())) if options.weights else ""
-    return CaptionModel(engine.caption_id, weights, names.stat().st_mtime if names else None)
+    return CaptionModel(engine.caption_id, weights, options.names.stat().st_mtime if options.names else None)
 
 
 def model_work(inference: Inference, queue: Callable[[str], ModelChange]) -> Work[Scene]:

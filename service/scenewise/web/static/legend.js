@@ -68,7 +68,7 @@ export function attendedCaption(figure, { caption, attention, objects }) {
 }
 
 export function confidenceBadge(confidence) {
-  const level = confidence < 0.25 ? "low" : "fair";
-  const title = "The estimated chance that the caption is good";
+  const level = confidence < 0.7 ? "low" : "fair";
+  const title = "The estimated chance that nothing in the caption is false";
   return el("span", { class: `badge ${level}`, title }, `${percent(confidence)} confident`);
 }
