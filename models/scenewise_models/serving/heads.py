@@ -81,10 +81,11 @@ class ServedHeads:
         any_boxes = np.concatenate([regions.boxes, found.boxes[:, :CANDIDATES]], 1)
         if any(map(self._objects.wanted, recognised)):
             (box_vectors,) = self._box_vectors(tokens=features.tokens, any_boxes=any_boxes)
-        scenes = []
+        # Such a detector takes a logo for a stop sign, but a user's own may be made for graphics.
+        finds_everyday_things, scenes = set(self.manifest.classes) <= set(names), []
         for row, (size, picture, listed) in enumerate(zip(sizes, recognised, graphs.listed, strict=True)):
             objects = named_objects(Detections(*(field[row, listed] for field in regions[1:])), names, size)
-            if not picture.shows_a_scene:
+            if not picture.shows_a_scene and finds_everyday_things:
                 objects = ()
             elif self._objects.wanted(picture):
                 weak = named_objects(Detections(*(field[row, :CANDIDATES] for field in found)), names, size)
