@@ -91,5 +91,5 @@ def test_each_cut_is_named_and_the_next_start_works(hub, launch, photos, tmp_pat
     finally:
         with suppress(psutil.NoSuchProcess):
             orphan.resume()
-    assert "bird" in server.wait_for().caption(photos["bird"]).json()["caption"]
+    assert "cat" in server.wait_for().caption(photos["cat"]).json()["caption"]
     assert server.status()["precision"] == "int8" and not list(tmp_path.glob("cache/*.partial*"))
