@@ -47,7 +47,7 @@ class Claims:
         is_own = [name.topic == OWN_TOPIC for name in tables.lexicon.names]
         self._mentions = np.where(is_own, _MENTIONS_OF_AN_OWN_NAME, tables.mentions)
 
-    def token_vectors(self, tokens: Sequence[int], found: Recognition) -> Floats:
+    def _token_vectors(self, tokens: Sequence[int], found: Recognition) -> Floats:
         words, names = self._grounding.vectors, [one.name for one in found.names]
         copies = NAME_WEIGHT * unit(self._tables.vectors(names))
         return np.array(
@@ -55,7 +55,7 @@ class Claims:
             np.float32,
         )
 
-    def agreements(self, vectors: Floats, found: Recognition) -> Floats:
+    def _agreements(self, vectors: Floats, found: Recognition) -> Floats:
         return dot(unit(vectors), unit(found.picture - self._grounding.mean_picture))
 
     def features(
@@ -63,8 +63,8 @@ class Claims:
     ) -> list[PhraseFeatures]:
         """`ends` holds the length of the caption at the end of each phrase."""
         tokens, size = caption.words, len(self._grounding.vectors)
-        vectors = self.token_vectors(tokens, found)
-        alone, so_far = self.agreements(vectors, found), self.agreements(vectors.cumsum(0), found)
+        vectors = self._token_vectors(tokens, found)
+        alone, so_far = self._agreements(vectors, found), self._agreements(vectors.cumsum(0), found)
         phrases = []
         for start, end in pairwise([0, *ends]):
             said = tokens[start:end]

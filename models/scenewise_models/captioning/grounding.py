@@ -9,6 +9,7 @@ take too long to compute for every candidate.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -72,6 +73,10 @@ class Grounding:
         return (present + detected[:-1]) / 2 / _ENOUGH_EVIDENCE
 
     def word_trust(self, class_trust: Floats) -> Floats:
-        return (np.einsum("c,cw->w", class_trust, self.meanings) + 1 - self.meanings.max(0)).clip(
+        return (np.einsum("c,cw->w", class_trust, self.meanings) + 1 - self._names_a_class).clip(
             LEAST_TRUST, 1
         )
+
+    @cached_property
+    def _names_a_class(self) -> Floats:
+        return self.meanings.max(0)

@@ -21,10 +21,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-import scenewise_weights
 from scenewise_models.errors import InputError
+from scenewise_models.manifest import SHIPPED_WEIGHTS
 
-SHIPPED_NAMES = Path(scenewise_weights.__file__).parent / "names"
+SHIPPED_NAMES = SHIPPED_WEIGHTS / "names"
 OWN_TOPIC = "own"
 """The topic of a user's own names."""
 _CLASS_NAMES = {"mouse": "computer mouse"}

@@ -65,11 +65,12 @@ def write_names(
         kind_bars=np.zeros(0, np.float32),
         familiar=_cluster_centres(unit(pictures - pictures.mean(0))),
     )
-    logits = [KindClassifier(tables).scores(picture)[0] for picture in pictures]
+    classifier = KindClassifier(tables)
+    logits = [classifier.scores(picture)[0] for picture in pictures]
     tables = replace(tables, kind_bars=np.quantile(logits, _PHOTOS_BELOW_EACH_BAR, axis=0).astype(np.float32))
     arrays = {field.name: getattr(tables, field.name) for field in fields(tables)[2:]}
     arrays |= {name: arrays[name].astype(np.float16) for name in ("kind_vectors", "familiar")}
-    arrays["box.weight"], arrays["box.bias"] = _box_map(backbone, features, len(photos))
+    arrays["box.weight"], arrays["box.bias"] = _box_map(backbone, features)
     save_file(arrays, folder / TABLES_FILE)
     export_naming(folder)
 
@@ -84,11 +85,9 @@ def _cluster_centres(pictures: Floats) -> Floats:
     return centres
 
 
-def _box_map(
-    backbone: CpuBackbone | GpuBackbone, features: PhotoFeatures, count: int
-) -> tuple[NDArray, NDArray]:
+def _box_map(backbone: CpuBackbone | GpuBackbone, features: PhotoFeatures) -> tuple[NDArray, NDArray]:
     """Fits a linear layer to what the backbone's pooling head makes of the mean token of random boxes."""
-    means = []
+    means, count = [], len(features.pooled)
     for rows in torch.randperm(count, device=features.pooled.device)[:_PHOTOS_FOR_BOXES].split(64):
         centres, halves = torch.rand(2, len(rows), _BOXES_EACH, 2, device=rows.device)
         boxes = torch.cat([centres - 0.05 - 0.3 * halves, centres + 0.05 + 0.3 * halves], -1).clamp(0, 1)

@@ -127,8 +127,8 @@ class Inference:
         while self._is_in_use():
             await asyncio.sleep(_QUIET_SECONDS / 4)
 
-    async def decode_in_background(self, data: bytes, side: int = 0) -> Picture:
-        job = data, side or self.engine.picture_side
+    async def decode_in_background(self, data: bytes) -> Picture:
+        job = data, self.engine.picture_side
         return await asyncio.wrap_future(self._background_decoder.submit(job, Priority.BULK))
 
     async def analyse_in_background(self, picture: Picture) -> Scene:

@@ -1,6 +1,5 @@
 """The stages that lead from scenes to the caption models."""
 
-import logging
 from functools import cached_property
 from pathlib import Path
 
@@ -31,8 +30,6 @@ from scenewise_models.training.core.recipe import Recipe
 from scenewise_models.training.core.workspace import stage_key
 from scenewise_models.training.naming import write_names
 from scenewise_models.training.scene.encoder import Encoder
-
-log = logging.getLogger(__name__)
 
 
 class CaptionStages:
