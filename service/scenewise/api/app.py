@@ -14,17 +14,33 @@ from scenewise.api.middleware.body_limit import BodyLimit
 from scenewise.api.middleware.monitoring import Monitor, create_registry
 from scenewise.api.parameters import check_query
 from scenewise.api.routes import (
+    adding,
     captions,
     collections,
     downloads,
     embeddings,
     files,
+    photos,
     rankings,
     search,
     set_aside,
     status,
 )
 from scenewise.settings import ServerSettings
+
+_VERSIONED = (
+    captions,
+    embeddings,
+    collections,
+    adding,
+    photos,
+    search,
+    rankings,
+    downloads,
+    set_aside,
+    files,
+    status,
+)
 
 
 def create_app(settings: ServerSettings, services: Future[Services], lifespan: Lifespan[FastAPI]) -> FastAPI:
@@ -52,6 +68,6 @@ def create_app(settings: ServerSettings, services: Future[Services], lifespan: L
     app.include_router(downloads.page_router, dependencies=checks)
     # AccessCheck enforces the key. This only declares it in the OpenAPI document.
     security = [Security(HTTPBearer(auto_error=False))] if settings.api_keys else []
-    for routes in (captions, embeddings, collections, search, rankings, downloads, set_aside, files, status):
+    for routes in _VERSIONED:
         app.include_router(routes.router, prefix="/v1", dependencies=[*security, *checks])
     return app
