@@ -7,6 +7,14 @@ if TYPE_CHECKING:  # A command that only talks to a server starts sooner without
     import numpy as np
     from numpy.typing import NDArray
 
+Style = Literal["quick", "detailed"]
+USUAL_WORDS: dict[Style, int] = {"quick": 20, "detailed": 30}
+DOUBTFUL_BELOW: dict[Style, float] = {"quick": 0.5, "detailed": 0.5}
+"""A caption with less confidence should be read by a person before it is published."""
+MAX_CONTEXT_LENGTH = 500
+DETAILED_VERSION = 1
+"""Raise this with any change to how detailed captions are written, since caches are keyed by it."""
+
 
 @dataclass(frozen=True)
 class DetectedObject:
@@ -44,7 +52,8 @@ class Caption:
 
 @dataclass(frozen=True)
 class CaptionOptions:
-    max_words: int = 20
+    max_words: int | None = None
+    """By default it is the style's own."""
     candidates: int = 1
     """At most this many captions, of which no two use the same content words."""
     beam_width: int = 3
@@ -53,6 +62,13 @@ class CaptionOptions:
     people: Literal["described", "neutral"] = "described"
     attention: bool = False
     """For the best caption."""
+    style: Style = "quick"
+    context: str = ""
+    """Words from around the picture, such as a heading, which steer a detailed caption."""
+
+    @property
+    def word_limit(self) -> int:
+        return self.max_words or USUAL_WORDS[self.style]
 
 
 USUAL_CAPTION = CaptionOptions()

@@ -40,11 +40,11 @@ class CaptionWriter:
         found = [self._sayable(one, options) for one in found]
         if not (self.manifest.house_style or options.attention or any(one.shows_a_scene for one in found)):
             return [
-                (self._caption(Draft((), one.kind.probability), one, options.max_words),) for one in found
+                (self._caption(Draft((), one.kind.probability), one, options.word_limit),) for one in found
             ]
         alpha = self.manifest.alpha if options.alpha is None else options.alpha
         # Many of a beam's captions differ only in an article.
-        beam = BeamOptions(max(options.beam_width, 3 * options.candidates - 2), options.max_words)
+        beam = BeamOptions(max(options.beam_width, 3 * options.candidates - 2), options.word_limit)
         starts, trust = self.search.start(scenes, found), self.search.trust(scenes, found)
         step = self.search.step(starts, alpha)[0]
         searched = self.search.run(step, trust, found, beam, options.people == "neutral")
@@ -52,10 +52,10 @@ class CaptionWriter:
         for row, (picture, hypotheses) in enumerate(zip(found, searched, strict=True)):
             scores, labels = scenes.regions.scores[row, 1:], scenes.regions.labels[row, 1:]
             bar = phrase_bar(self.manifest, picture, scores, self._are_people[labels])
-            drafts = self._drafts(hypotheses, picture, trust[row], bar, options.max_words)[
+            drafts = self._drafts(hypotheses, picture, trust[row], bar, options.word_limit)[
                 : options.candidates
             ]
-            captions = [self._caption(draft, picture, options.max_words) for draft in drafts]
+            captions = [self._caption(draft, picture, options.word_limit) for draft in drafts]
             if options.attention:
                 weights = np.zeros((len(captions[0].text.split()), scenes.listed[row].sum()))
                 if tokens := drafts[0].tokens:
@@ -96,14 +96,14 @@ class CaptionWriter:
         return self.grammar.words(tokens, [one.name for one in found.names])
 
     def _sayable(self, found: Recognition, options: CaptionOptions) -> Recognition:
-        """Broadens each name that is too long for `max_words`, or is gendered where people are neutral."""
+        """Broadens each name that is too long for the word limit, or is gendered where people are neutral."""
 
         def can_say(number: int) -> bool:
             name = self._lexicon.names[number]
             is_gendered = (
                 options.people == "neutral" and name.topic == "people" and name.text in GENDERED_WORDS
             )
-            return not (name.is_group or is_gendered or len(name.phrase.split()) > options.max_words)
+            return not (name.is_group or is_gendered or len(name.phrase.split()) > options.word_limit)
 
         broadened = (
             (one, next(filter(can_say, self._lexicon.lineage(one.name)), None)) for one in found.names
