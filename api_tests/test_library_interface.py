@@ -46,5 +46,5 @@ async def use(library, photos):
 def test_both_libraries_give_the_same_results_and_errors(server, photos, tmp_path):
     with closing(Database(tmp_path)) as database:
         local = asyncio.run(use(LocalLibrary(PipelineSettings(), Store(database)), photos))
-    assert local[5].caption == "Miso" and [hit.exact for hit in local[8]] == [True]
+    assert local[5].caption == "Miso" and [hit.exact for hit in local[8].results] == [True]
     assert asyncio.run(use(RemoteLibrary(server.url, None), photos)) == local

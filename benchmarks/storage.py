@@ -84,7 +84,7 @@ def _page(store: Store, vectors: Floats, queries: Floats, parts: int, size: int,
     right = short = repeats = 0
     for query in queries:
         scopes = [SearchOptions(size, offset, only) for offset in range(0, depth, size)]
-        pages = [store.search(COLLECTION, "synthetic", Query(query, scope)) for scope in scopes]
+        pages = [store.search(COLLECTION, "synthetic", Query(query, scope)).results for scope in scopes]
         found = [int(hit.id) for page in pages for hit in page]
         right += len(set(found) & set(np.argsort(-np.where(passes, vectors @ query, -2))[:depth].tolist()))
         short += sum(len(page) < size for page in pages)

@@ -43,7 +43,9 @@ def new(photo_id, seed=0, **fields):
 
 
 def found(store, seed, limit=1, collection="c", model=MODEL):
-    return [hit.id for hit in store.search(collection, model, Query(vector(seed), SearchOptions(limit)))]
+    return [
+        hit.id for hit in store.search(collection, model, Query(vector(seed), SearchOptions(limit))).results
+    ]
 
 
 def listed(store, conditions=None, collection="c"):

@@ -55,7 +55,7 @@ def swap(one, other):
 
 
 def exact_hits(folder, text):
-    hits = folder.store.search("c", MODEL, Query(vector(0), text=text))
+    hits = folder.store.search("c", MODEL, Query(vector(0), text=text)).results
     return {hit.id.removeprefix(folder.id("") + "/") for hit in hits if hit.exact}
 
 

@@ -63,7 +63,7 @@ def test_the_first_scan_after_an_upgrade_follows_what_happened_meanwhile(tmp_pat
         }
         assert sorted(folder.library.added) == [folder.id("3.jpg"), folder.id("4.jpg")]
         assert folder.photos()["dog.jpg"].metadata == {"note": "dog", "path": str(files["dog"])}
-        assert not any(hit.exact for hit in store.search("c", MODEL, Query(vector(0), text="robin")))
+        assert not any(hit.exact for hit in store.search("c", MODEL, Query(vector(0), text="robin")).results)
 
 
 def test_forget_removes_a_folders_photos_even_if_they_had_lost_their_paths(tmp_path, photos, capsys):

@@ -50,7 +50,7 @@ def test_filters_match_tags_kinds_labels_and_categories_in_any_case(store):
 def test_search_counts_tags_and_kind_as_the_models_words_even_beside_an_edited_caption(store):
     store.put("c", MODEL, [new("named", 1, **NAMED), new("other", 2)])
     store.edit("c", "named", Edit(caption="Rex"))
-    (hit,) = store.search("c", MODEL, Query(vector(3), text="shepherd painting", floor=0.9))
+    (hit,) = store.search("c", MODEL, Query(vector(3), text="shepherd painting", floor=0.9)).results
     assert (hit.id, hit.kind, hit.exact) == ("named", "painting", False)
 
 

@@ -34,7 +34,7 @@ def test_a_photo_comes_back_whole_after_a_restart(tmp_path, database_url):
         assert store.get("c", "旅行/é 1.jpg") == replace(PHOTO, id="旅行/é 1.jpg", metadata=metadata)
         assert store.preview("c", "other") == b"preview 2"
         assert store.vector("c", MODEL, "other").tolist() == vector(2).astype("f2").tolist()
-        first, second = store.search("c", MODEL, Query(vector(1)))
+        first, second = store.search("c", MODEL, Query(vector(1))).results
         assert (first.id, first.caption, first.metadata) == ("旅行/é 1.jpg", PHOTO.caption, metadata)
         assert [first.score, second.score] == pytest.approx([1, vector(1) @ vector(2)], abs=1e-3)
 

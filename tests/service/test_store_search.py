@@ -95,7 +95,7 @@ def test_any_filter_selects_what_a_plain_reading_of_it_would(store):
         expected = [name for name in ranked if matches(conditions, held[int(name)])]
         assert [photo.id for photo in listed(store, conditions)] == sorted(expected)
         hits = store.search("c", MODEL, Query(vector(0), SearchOptions(5, filter=parse_filter(conditions))))
-        assert [hit.id for hit in hits] == expected[:5]
+        assert [hit.id for hit in hits.results] == expected[:5]
 
     check()
 
@@ -142,7 +142,7 @@ def test_a_wrong_filter_is_told_the_cause(conditions, cause):
 
 
 def search(store, text, floor=None, **options):
-    return store.search("c", MODEL, Query(vector(0), SearchOptions(**options), text, floor))
+    return store.search("c", MODEL, Query(vector(0), SearchOptions(**options), text, floor)).results
 
 
 @pytest.fixture
@@ -192,7 +192,7 @@ def test_pages_of_a_search_join_up_across_exact_hits_and_the_floor(store, ranked
 
 
 def test_a_photo_that_is_left_out_costs_no_place(store, ranked):
-    hits = store.search("c", MODEL, Query(vector(0), SearchOptions(3), excluded_ids=(ranked[0],)))
+    hits = store.search("c", MODEL, Query(vector(0), SearchOptions(3), excluded_ids=(ranked[0],))).results
     assert [hit.id for hit in hits] == ranked[1:4]
 
 

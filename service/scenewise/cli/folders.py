@@ -127,7 +127,7 @@ async def search(
     library: Library, text: str, options: SearchOptions, collection: str, as_json: bool, null: bool
 ) -> None:
     try:
-        hits = await retrying(library.search, collection, [Term(text)], options)
+        hits = (await retrying(library.search, collection, [Term(text)], options)).results
     except NotFound as error:
         raise NotFound(f"There is no collection '{collection}'. Run: scenewise index FOLDER") from error
     for hit in hits:

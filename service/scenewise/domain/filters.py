@@ -10,9 +10,10 @@ from pydantic_core import from_json
 
 from scenewise.domain.dates import period_of
 from scenewise.domain.details import PLACE_LEVELS
+from scenewise.domain.english import key_words
 from scenewise.errors import InvalidRequest
 
-MAX_DEPTH, MAX_CLAUSES, MAX_VALUES = 8, 64, 1000
+MAX_DEPTH, MAX_CLAUSES, MAX_VALUES, MAX_WORDS = 8, 64, 1000, 16
 FILTER_EXAMPLE = '{"metadata.album": "Lisbon", "objects": "dog"}'
 PLACE_FIELDS = tuple(f"place.{level}" for level in (*PLACE_LEVELS, "country_code"))
 LABEL_FIELDS = ("objects", "tags", "kind", "keywords", "people", *PLACE_FIELDS)
@@ -51,6 +52,13 @@ class Exists:
 
 
 @dataclass(frozen=True)
+class Holds:
+    """Every main word of the text is in the photo's path, metadata, details, place or edited caption."""
+
+    text: str
+
+
+@dataclass(frozen=True)
 class Not:
     part: "Condition"
 
@@ -65,7 +73,7 @@ class Or:
     parts: "list[Condition]"
 
 
-Condition = OneOf | Range | Exists | Not | And | Or
+Condition = OneOf | Range | Exists | Holds | Not | And | Or
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,6 +117,10 @@ class _Parser:
             raise ValueError(f"it has more than {MAX_CLAUSES} clauses")
         if name == "not":
             return Not(self.all_of(value, depth + 1))
+        if name == "words":
+            if not isinstance(value, str) or not 1 <= len(key_words(value)) <= MAX_WORDS:
+                raise ValueError(f"'words' takes a text of 1 to {MAX_WORDS} words")
+            return Holds(value)
         if name in ("and", "or"):
             if not isinstance(value, list) or not value:
                 raise ValueError(f"'{name}' takes a list of filters")
@@ -117,7 +129,7 @@ class _Parser:
             nearest = difflib.get_close_matches(name.lower(), _FIELDS, n=1)
             advice = f". Perhaps you meant '{nearest[0]}'" if nearest else ""
             known = ", ".join(field for field in _FIELDS if "." not in field)
-            raise ValueError(f"{name[:40]!r} is none of metadata.KEY, {known}, and, or, not{advice}")
+            raise ValueError(f"{name[:40]!r} is none of metadata.KEY, {known}, words, and, or, not{advice}")
         tests = value if isinstance(value, dict) else {"eq": value}
         if not tests:
             raise ValueError(f"{name[:40]!r} has no operator")

@@ -1,6 +1,6 @@
 """What a search asks for, and what it finds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 from scenewise.domain.details import Place
@@ -13,6 +13,7 @@ if TYPE_CHECKING:  # A command that only talks to a server starts sooner without
     Floats = NDArray[np.float32]
 else:
     Floats = Any
+Strength = Literal["exact", "strong", "likely", "weak"]
 Order = Literal["newest", "id", "confidence"]
 
 
@@ -35,6 +36,8 @@ class SearchOptions:
     offset: int = 0
     filter: Filter | None = None
     min_score: float | None = None
+    without: tuple[str, ...] = ()
+    """Photos that show any of these things are left out."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,7 @@ class Hit:
     id: str
     score: float
     exact: bool
+    strength: Strength
     caption: str
     caption_edited: bool
     confidence: float
@@ -68,3 +72,14 @@ class Hit:
     content_hash: str
     missing: bool
     metadata: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Found:
+    results: list[Hit]
+    """One page of the matches."""
+    total: int = 0
+    total_exact: bool = True
+    """If this is false, `total` is an estimate."""
+    closest: list[Hit] = field(default_factory=list)
+    """The best photos that do not match. Only the last page has them."""

@@ -21,7 +21,7 @@ from scenewise.domain.photos import (
     Photo,
     SearchId,
 )
-from scenewise.domain.queries import Floats, Hit, Query, SearchOptions, StoredPhoto, Term
+from scenewise.domain.queries import Floats, Found, Query, SearchOptions, StoredPhoto, Term
 from scenewise.domain.work import Progress
 from scenewise.errors import Conflict, InvalidRequest, ServiceError
 from scenewise.library.background.backlog import Backlog, Work
@@ -121,7 +121,7 @@ class LocalLibrary(LocalRecords):
 
         return await asyncio.gather(*map(add_one, additions))
 
-    async def search(self, collection: str, terms: Sequence[Term], options: SearchOptions) -> list[Hit]:
+    async def search(self, collection: str, terms: Sequence[Term], options: SearchOptions) -> Found:
         """Search in the direction of the weighted sum of the terms' vectors."""
         vector = np.sum([term.weight * await self._embed(collection, term) for term in terms], axis=0)
         length = np.linalg.norm(vector)

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from scenewise.domain.filters import Filter
 from scenewise.domain.photos import Addition, Collection, Edit, NewPhoto, Page, Photo
-from scenewise.domain.queries import Floats, Hit, Order, Query
+from scenewise.domain.queries import Floats, Found, Order, Query
 from scenewise.errors import Conflict, NotFound
 from scenewise.storage.keeping import Keeper
 from scenewise.storage.records import RecordStore
@@ -78,7 +78,7 @@ class Store:
             rows.update(photo_id, photo)
         return photo
 
-    def search(self, collection: str, search_id: str, query: Query) -> list[Hit]:
+    def search(self, collection: str, search_id: str, query: Query) -> Found:
         return self.index.search(collection, search_id, query)
 
     def page(

@@ -11,7 +11,7 @@ from scenewise.api.parameters import StrictBody
 from scenewise.api.uploads import decode_data_uri, read_upload, request_body
 from scenewise.domain.checks import MAX_PAGE_SIZE, check_id, check_text
 from scenewise.domain.filters import FILTER_EXAMPLE, parse_filter, read_filter
-from scenewise.domain.queries import Hit, SearchOptions, StoredPhoto, Term
+from scenewise.domain.queries import Found, SearchOptions, StoredPhoto, Term
 from scenewise.errors import InvalidRequest
 
 NOT_WEIGHT = -0.5
@@ -71,10 +71,6 @@ class SearchBody(_Paged, StrictBody):
         return terms, SearchOptions(self.limit, self.offset, parse_filter(self.filter), self.min_score)
 
 
-class SearchReply(BaseModel):
-    results: list[Hit]
-
-
 def _documented_parameters() -> list[dict[str, Any]]:
     """The route reads its parameters itself, because FastAPI would inspect their types at every request."""
     return [
@@ -95,15 +91,15 @@ def _documented_body() -> dict[str, Any]:
 
 
 @router.get("/{name}/search", openapi_extra={"parameters": _documented_parameters()})
-async def search(library: ReadyLibrary, name: Name, request: Request) -> SearchReply:
+async def search(library: ReadyLibrary, name: Name, request: Request) -> Found:
     """Finds the photos that best match a text or a stored photo. A plain text's weak matches are dropped."""
     with validating():
         terms, options = SearchQuery.model_validate(dict(request.query_params)).parse()
-    return SearchReply(results=await library.search(name, terms, options))
+    return await library.search(name, terms, options)
 
 
 @router.post("/{name}/search", openapi_extra=_documented_body())
-async def search_by_terms(library: ReadyLibrary, name: Name, request: Request) -> SearchReply:
+async def search_by_terms(library: ReadyLibrary, name: Name, request: Request) -> Found:
     """Searches by weighted terms in JSON, or by an uploaded picture with any of GET's parameters."""
     with validating():
         if request.headers.get("content-type", "").lower().startswith("application/json"):
@@ -113,4 +109,4 @@ async def search_by_terms(library: ReadyLibrary, name: Name, request: Request) -
         else:
             upload = await read_upload(request)
             terms, options = SearchQuery.model_validate(upload.fields).parse(upload.image)
-    return SearchReply(results=await library.search(name, terms, options))
+    return await library.search(name, terms, options)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 
-from scenewise.domain.queries import Hit, Query
+from scenewise.domain.queries import Found, Query
 from scenewise.errors import DatabaseDamaged, NotFound, Unavailable
 from scenewise.storage.search.ranking import Scored, best_of, rank
 from scenewise.storage.search.vector_index import VectorIndex
@@ -36,7 +36,7 @@ class InMemorySearch:
             for collection in collections:
                 self._index_of(collection).get()
 
-    def search(self, collection: str, search_id: str, query: Query) -> list[Hit]:
+    def search(self, collection: str, search_id: str, query: Query) -> Found:
         # The index is taken before the snapshot, and only the snapshot can say whether it is the right one.
         held = self._indexes.get(collection)
         while True:
@@ -48,7 +48,7 @@ class InMemorySearch:
                     if held and index and held.catch_up(snapshot, index, last_key):
                         return rank(snapshot, query, partial(_nearest, snapshot, index, query))
                     if snapshot.dimensions() is None:
-                        return []
+                        return Found([])
             except NotFound:
                 self.after_delete(collection)
                 raise

@@ -10,7 +10,7 @@ The model's caption therefore adds hits, but never moves one.
 from collections.abc import Callable
 from operator import itemgetter
 
-from scenewise.domain.queries import Hit, Query
+from scenewise.domain.queries import Found, Query
 from scenewise.storage.sql.snapshot import Snapshot
 
 Scored = list[tuple[int, float]]
@@ -19,7 +19,7 @@ Nearest = Callable[[int, set[int] | None], Scored]
 """An index scores the best `count` of the keys `among`, or if that is None, of those that pass the filter."""
 
 
-def rank(snapshot: Snapshot, query: Query, nearest: Nearest) -> list[Hit]:
+def rank(snapshot: Snapshot, query: Query, nearest: Nearest) -> Found:
     options = query.options
     wanted = options.offset + options.limit
     excluded = snapshot.keys_of(query.excluded_ids) if query.excluded_ids else set()
@@ -41,7 +41,8 @@ def rank(snapshot: Snapshot, query: Query, nearest: Nearest) -> list[Hit]:
     kept = [(key, score) for key, score in others if query.floor is None or score >= query.floor]
     if len(kept) < len(others) and len(first) + len(kept) < wanted:
         kept += best(wanted, with_words(by_person=False) - exact - {key for key, _ in kept})
-    return snapshot.hits((first + kept)[options.offset : wanted], exact)
+    page = snapshot.hits((first + kept)[options.offset : wanted], exact)
+    return Found(page, len(first + kept), len(first + kept) < wanted)
 
 
 def best_of(scores: dict[int, float], limit: int) -> Scored:

@@ -7,13 +7,12 @@ from functools import cache
 import sqlalchemy as sa
 
 from scenewise.domain.english import forms, key_words
-from scenewise.domain.filters import And, Condition, Exists, Not, OneOf, Or, Range
+from scenewise.domain.filters import MAX_WORDS, And, Condition, Exists, Holds, Not, OneOf, Or, Range
 from scenewise.storage.sql import terms
 from scenewise.storage.sql.photo_rows import PhotoRows
 from scenewise.storage.sql.schema import photos, postings
 from scenewise.storage.sql.terms import Source
 
-MAX_WORDS = 16
 _MAX_COUNT = 1000
 """A word's photos are counted only this far, which is enough to find the rarest word."""
 EVERY_KEY = sa.select(photos.c.key).where(photos.c.collection_key == sa.bindparam("collection"))
@@ -31,6 +30,9 @@ def matching_keys(condition: Condition) -> sa.Select:
         case Exists(field):
             prefix = terms.field_prefix(field)
             return _POSTED.where(postings.c.term >= prefix, postings.c.term < prefix + terms.END)
+        case Holds(text):
+            either = (_word_terms(word, [Source.ABOUT, Source.AROUND]) for word in key_words(text))
+            return _combine(sa.intersect, (_POSTED.where(postings.c.term.in_(one)) for one in either))
         case Not(part):
             return _combine(sa.except_, [EVERY_KEY, matching_keys(part)])
         case And(parts):
@@ -68,12 +70,16 @@ def keys_with_words(rows: PhotoRows, text: str, *, by_person: bool) -> set[int]:
     counted = []
     for word in words:
         sources = [Source.ABOUT, Source.AROUND, *([] if by_person else [Source.MODEL])]
-        either = [terms.word_term(form, source) for form in forms(word) for source in sources]
+        either = _word_terms(word, sources)
         if not (count := rows.execute(_COUNT, **_parameters([either])).scalar_one()):
             return set()
         counted.append((count, either))
     rarest_first = [either for _, either in sorted(counted)]
     return set(rows.execute(_with_words(len(words)), **_parameters(rarest_first)).scalars())
+
+
+def _word_terms(word: str, sources: Iterable[Source]) -> list[bytes]:
+    return [terms.word_term(form, source) for source in sources for form in forms(word)]
 
 
 def _parameters(words: list[list[bytes]]) -> dict[str, list[bytes]]:

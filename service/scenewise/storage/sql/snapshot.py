@@ -91,7 +91,10 @@ class Snapshot:
         rows = self._rows.execute(_HITS, keys=[key for key, _ in scored])
         shown = {fields.pop("key"): fields for fields in (row._asdict() for row in rows)}
         return [
-            _HIT.validate_python(shown[key] | {"score": score, "exact": key in exact})
+            _HIT.validate_python(
+                shown[key]
+                | {"score": score, "exact": key in exact, "strength": "exact" if key in exact else "likely"}
+            )
             for key, score in scored
         ]
 
