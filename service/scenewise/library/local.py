@@ -8,8 +8,6 @@ from collections.abc import AsyncIterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-import numpy as np
-
 from scenewise.domain.files import FileChanges, Move
 from scenewise.domain.photos import (
     AddedPhoto,
@@ -21,13 +19,14 @@ from scenewise.domain.photos import (
     Photo,
     SearchId,
 )
-from scenewise.domain.queries import Floats, Found, Query, SearchOptions, StoredPhoto, Term
+from scenewise.domain.queries import Found, SearchOptions, Term
 from scenewise.domain.work import Progress
-from scenewise.errors import Conflict, InvalidRequest, ServiceError
+from scenewise.errors import Conflict, ServiceError
 from scenewise.library.background.backlog import Backlog, Work
 from scenewise.library.background.models import caption_model, model_work
 from scenewise.library.originals import Originals
 from scenewise.library.records import LocalRecords
+from scenewise.library.search.searcher import Searcher
 from scenewise.pipeline.cache import create_cache
 from scenewise.pipeline.inference import Inference, hash_content
 from scenewise.settings import PipelineSettings
@@ -58,6 +57,7 @@ class LocalLibrary(LocalRecords):
         self._captions = caption_model(self._engine, settings)
         self.inference = Inference(self._engine, cache, settings)
         super().__init__(store)
+        self._searcher = Searcher(self._engine, self.inference, store, self._search_id)
         self._eraser = ThreadPoolExecutor(4, "eraser")  # Deleting a large collection takes minutes.
         self.backlog = Backlog(store.database, [self._model_work(Upgrade)], self.inference.quiet)
 
@@ -122,17 +122,7 @@ class LocalLibrary(LocalRecords):
         return await asyncio.gather(*map(add_one, additions))
 
     async def search(self, collection: str, terms: Sequence[Term], options: SearchOptions) -> Found:
-        """Search in the direction of the weighted sum of the terms' vectors."""
-        vector = np.sum([term.weight * await self._embed(collection, term) for term in terms], axis=0)
-        length = np.linalg.norm(vector)
-        if length < 1e-4 * max(abs(term.weight) for term in terms) or not length:
-            raise InvalidRequest("The terms cancel each other out. Change a weight.", "terms")
-        sought = [term.subject for term in terms if term.weight > 0]
-        text = sought[0] if len(sought) == 1 and isinstance(sought[0], str) else ""
-        floor = self._engine.search_floor if text and len(terms) == 1 and options.min_score is None else None
-        examples = tuple(term.subject.id for term in terms if isinstance(term.subject, StoredPhoto))
-        query = Query(vector / length, options, text, floor, excluded_ids=examples)
-        return await asyncio.to_thread(self._store.search, collection, self._search_id, query)
+        return await self._searcher.search(collection, terms, options)
 
     async def get(self, collection: str, photo_id: str) -> Photo:
         return await asyncio.to_thread(self._store.get, collection, photo_id)
@@ -163,10 +153,3 @@ class LocalLibrary(LocalRecords):
     def _model_work(self, change: type[ModelChange]) -> Work:
         queue = partial(change, self._store.database, search_id=self._search_id, captions=self._captions)
         return model_work(self.inference, queue)
-
-    async def _embed(self, collection: str, term: Term) -> Floats:
-        if isinstance(term.subject, str):
-            return await self.inference.embed_text(term.subject)
-        if isinstance(term.subject, bytes):
-            return (await self.inference.describe(term.subject, None)).vector
-        return await asyncio.to_thread(self._store.vector, collection, self._search_id, term.subject.id)

@@ -1,0 +1,1 @@
+"""A search is interpreted, embedded and then answered by the store."""
