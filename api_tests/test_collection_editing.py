@@ -155,6 +155,15 @@ def test_texts_are_ranked_for_a_picture(server, photos):
         (f"PATCH {PARK}/images/car", {"json": {"caption": "\0"}}, 400, "caption"),
         (f"PATCH {PARK}/images/car", {"json": {"id": "../a"}}, 400, "id"),
         (f"PATCH {PARK}/images/car", {"json": {"metadata": {"a": "a" * 70_000}}}, 400, "metadata"),
+        (f"PATCH {PARK}/images/car", {"json": {"metadata": {}, "merge_metadata": {}}}, 400, "merge_metadata"),
+        (f"POST {PARK}/images?only_new=perhaps", {"content": PICTURE}, 400, "only_new"),
+        (f"POST {PARK}/delete", {"json": {}}, 400, "filter"),
+        (f"POST {PARK}/delete", {"json": {"filter": {}}}, 400, "filter"),
+        (f"POST {PARK}/delete", {"json": {"ids": ["car"], "filter": {}}}, 400, "filter"),
+        (f"POST {PARK}/delete", {"json": {"filter": {"metadata.misspelt": {"ne": 1}}}}, 400, "filter"),
+        (f"POST {PARK}/delete", {"json": {"ids": ["car"], "expected_count": 2}}, 412, "expected_count"),
+        (f"POST {PARK}/delete?dry_run=true", {"json": {"ids": ["car"]}}, 400, "dry_run"),
+        ("GET /v1/models/gpt-4", {}, 404, "model"),
         (f"PATCH {PARK}/images/absent", {"json": {}}, 404, "id"),
         (f"GET {PARK}/search?like=absent", {}, 404, "id"),
         (f"GET {PARK}/search?like=%00", {}, 400, "like"),
@@ -200,3 +209,86 @@ def test_of_several_reviewers_who_read_the_same_photo_only_one_changes_it(server
         assert saved.raise_for_status().headers["ETag"] != tag
     assert server.http.delete(path, headers={"If-Match": ""}).status_code == 412
     server.http.delete(path, headers={"If-Match": saved.headers["ETag"]}).raise_for_status()
+
+
+def test_an_edit_of_a_caption_that_has_changed_is_refused_with_the_newer_one(server):
+    path, seen = (
+        "/v1/collections/windows/images/one",
+        server.add("windows", PICTURE, id="one").json()["caption"],
+    )
+
+    def save(caption, expected):
+        return server.http.patch(path, json={"caption": caption, "expected_caption": expected})
+
+    server.http.patch(path, json={"metadata": {"other": "change"}}).raise_for_status()
+    saved = save("Mine.", seen).raise_for_status().json()
+    for approval_or_restore in (seen, None):
+        refused = save(approval_or_restore, seen)
+        assert (refused.status_code, refused.json()["error"]["param"]) == (412, "expected_caption")
+        assert refused.json()["photo"] == saved == server.http.get(path).json()
+    assert save("Mine.", seen).json() == saved  # A request may be repeated when its reply was lost.
+    assert save(None, "Mine.").json()["caption"] == seen
+
+
+def test_an_empty_caption_marks_a_picture_as_decorative_and_is_kept_as_any_other(server, photos):
+    collection = "/v1/collections/decorative"
+    server.add("decorative", PICTURE, id="rule")
+    assert server.http.patch(f"{collection}/images/rule", json={"caption": " "}).status_code == 400
+    marked = server.http.patch(f"{collection}/images/rule", json={"caption": ""}).json()
+    assert (marked["caption"], marked["caption_edited"]) == ("", True)
+    (row,) = csv.DictReader(
+        io.StringIO(server.http.get(f"{collection}/alt-text").content.decode("utf-8-sig"))
+    )
+    assert (row["caption"], row["caption_edited"]) == ("", "true")
+    assert server.add("decorative", photos["dog"], id="rule").json()["caption"]
+    assert [one["caption"] for one in server.http.get(f"{collection}/set-aside").json()["set_aside"]] == [""]
+    assert server.add("decorative", PICTURE, id="rule").json()["caption"] == ""
+
+
+def test_metadata_is_merged_by_key(server):
+    path = "/v1/collections/merged/images/one"
+    server.add("merged", PICTURE, id="one", metadata='{"a": 1, "b": {"c": 2, "d": 3}, "e": [4], "f": null}')
+    patch = {"a": None, "b": {"c": None, "x": 5}, "e": {"y": None}}
+    merged = server.http.patch(path, json={"merge_metadata": patch}).json()["metadata"]
+    assert merged == {"b": {"d": 3, "x": 5}, "e": {}, "f": None}
+    statuses = [
+        server.http.patch(path, json={"merge_metadata": {key: "a" * 40_000}}).status_code for key in "gh"
+    ]
+    assert statuses == [200, 400]
+
+
+def test_an_add_of_only_new_files_never_doubles_or_replaces_a_photo(server):
+    one, two, three = (PICTURE[:-1] + bytes([shade]) for shade in range(3))
+    server.add("once", one, id="trip/a.jpg", caption="Mine.").raise_for_status()
+    ids_sent = ["a.jpg", "trip/a.jpg", "copy.jpg", "trip/a.jpg"]
+    reply = batch(server, "once", [one, two, two, three], id=ids_sent, only_new=["true"] * 4)
+    known, *others = reply.json()["results"]
+    assert (known["id"], known["caption"], known["unchanged"]) == ("trip/a.jpg", "Mine.", True)
+    assert others[0]["id"] == others[1]["id"] and others[0]["unchanged"] != others[1]["unchanged"]
+    assert "trip/a (2).jpg" in {photo["id"] for photo in others}
+    assert server.http.get("/v1/collections/once").json()["count"] == 3
+
+
+def test_a_preview_is_kept_for_good_only_under_its_pictures_hash(server):
+    path = "/v1/collections/cached/previews/one"
+    old_hash = server.add("cached", PICTURE, id="one").json()["content_hash"]
+    lasting, plain = server.http.get(path, params={"v": old_hash[:12]}), server.http.get(path)
+    assert lasting.headers["Cache-Control"] == "private, max-age=31536000, immutable"
+    assert plain.headers["Cache-Control"] == "private, no-cache"
+    held = {"If-None-Match": plain.headers["ETag"]}
+    assert server.http.get(path, headers=held).status_code == 304
+    server.add("cached", PICTURE[:-1] + b"\0", id="one")
+    replaced = server.http.get(path, params={"v": old_hash}, headers=held)
+    assert (replaced.status_code, replaced.headers["Cache-Control"]) == (200, "private, no-cache")
+
+
+def test_photos_are_counted_by_date_and_deleted_by_ids_or_filter(server):
+    path, dates = "/v1/collections/dates", ["2019-07-14", "2019-07", "2019-01-01", "2021", ""]
+    batch(server, "dates", [PICTURE] * 5, id=list("abcde"), taken=dates).raise_for_status()
+    months = [{"month": "2019-07", "count": 2}, {"month": "2019-01", "count": 1}]
+    counted = server.http.get(f"{path}/dates").json()
+    assert (counted["years"][1:], counted["undated"]) == ([{"year": "2019", "count": 3, "months": months}], 1)
+    by_filter = server.http.post(f"{path}/delete", json={"filter": {"taken": "2019-07"}}).json()
+    assert by_filter == {"matched": 2, "edited": 0, "files": 0, "deleted": 2}
+    assert server.http.post(f"{path}/delete", json={"ids": ["a", "c", "c"]}).json()["deleted"] == 1
+    assert {photo["id"] for photo in server.http.get(f"{path}/images").json()["images"]} == {"d", "e"}

@@ -12,7 +12,9 @@ KEYS = "k-admin,k-reader:read,k-guest:read:shared,k-editor:write:shared+drafts"
 
 @pytest.fixture(scope="module")
 def guarded(start_server, photos):
-    server = start_server(api_keys=KEYS, log_format="json", threads=1, batch_size=1).wait_for()
+    server = start_server(
+        api_keys=KEYS, allowed_origins="*", log_format="json", threads=1, batch_size=1
+    ).wait_for()
     server.http.headers["Authorization"] = "Bearer k-admin"
     for collection in ("shared", "private"):
         server.add(collection, photos["cat"], id="search").raise_for_status()
@@ -27,6 +29,7 @@ def guarded(start_server, photos):
         ("k-reader", "PATCH private/images/search", 403),
         ("k-reader", "POST private/images", 403),
         ("k-reader", "POST private/batch", 403),
+        ("k-reader", "POST private/delete", 403),
         ("k-reader", "DELETE private", 403),
         ("k-reader", "POST private/search", 400),
         ("k-guest", "GET shared/previews/search", 200),
@@ -49,6 +52,49 @@ def test_a_key_does_only_what_it_was_given(guarded, key, request_line, status):
 def test_a_limited_key_sees_only_its_collections(guarded):
     listed = guarded.http.get("/v1/collections", headers={"Authorization": "Bearer k-guest"}).json()
     assert [collection["name"] for collection in listed["collections"]] == ["shared"]
+
+
+def test_a_key_is_told_what_it_may_do(guarded):
+    def rights(key):
+        return guarded.http.get("/v1/key", headers={"Authorization": f"Bearer {key}"}).json()
+
+    assert rights("k-reader") == {"required": True, "writes": False, "collections": None}
+    assert rights("k-editor") == {"required": True, "writes": True, "collections": ["drafts", "shared"]}
+
+
+def test_the_cookie_opens_only_the_pictures_that_its_key_covers(guarded):
+    with httpx.Client(base_url=f"{guarded.url}/v1", trust_env=False) as browser:
+        given = browser.put("cookie", headers={"Authorization": "Bearer k-editor"}).headers["Set-Cookie"]
+        assert "k-editor" not in given and "HttpOnly" in given and "SameSite=strict" in given
+        paths = ["shared/previews", "shared/originals", "private/previews", "shared/images"]
+        assert [browser.get(f"collections/{path}/search").status_code for path in paths] == [
+            200,
+            404,
+            403,
+            401,
+        ]
+        preview = "collections/shared/previews/search"
+        assert browser.delete(preview).status_code == browser.put("cookie").status_code == 401
+        assert browser.get(preview, headers={"Sec-Fetch-Site": "same-site"}).status_code == 401
+        browser.delete("cookie").raise_for_status()
+        assert browser.get(preview).status_code == 401
+
+
+def test_an_allowed_site_needs_no_key_for_a_preflight_and_can_read_a_refusal(guarded):
+    url, site = f"{guarded.url}/v1/collections", {"Origin": "https://shop.example"}
+    asking = site | {
+        "Access-Control-Request-Method": "GET",
+        "Access-Control-Request-Headers": "authorization",
+    }
+    replies = (
+        httpx.options(url, headers=asking, trust_env=False),
+        httpx.get(url, headers=site, trust_env=False),
+    )
+    assert [(one.status_code, one.headers["Access-Control-Allow-Origin"]) for one in replies] == [
+        (200, "*"),
+        (401, "*"),
+    ]
+    assert not any("Access-Control-Allow-Credentials" in one.headers for one in replies)
 
 
 def test_the_log_is_json_with_request_ids_and_no_query_or_key(guarded):

@@ -52,7 +52,10 @@ class Served:
 def module_served(start_server, tmp_path_factory):
     root = tmp_path_factory.mktemp("served") / "Pictures"
     root.mkdir()
-    return Served(start_server(root, exclude=f"private{os.pathsep}*.gif").wait_for(), root)
+    server = start_server(
+        root, exclude=f"private{os.pathsep}*.gif", allowed_origins="HTTPS://Shop.example:443/"
+    )
+    return Served(server.wait_for(), root)
 
 
 @pytest.fixture
@@ -136,5 +139,41 @@ def test_an_original_is_served_only_if_it_is_what_was_indexed_and_lies_under_the
         (served.root / name).symlink_to(target)
     served.reports(indexed=3, unreadable=1)
     assert [served.http.get(served.path("originals", name)).status_code for name in links] == [404, 404, 200]
+    headers = served.http.get(served.path("originals", "dog.jpg")).headers
+    assert "sandbox" in headers["Content-Security-Policy"] and '"dog.jpg"' in headers["Content-Disposition"]
     served.write("dog.jpg", b"no picture any more")
-    assert served.http.get(served.path("originals", "dog.jpg")).status_code == 404
+    assert "has changed" in served.http.get(served.path("originals", "dog.jpg")).json()["error"]["message"]
+    served.server.add("photos", photos["owl"], id="sent.jpg")
+    assert "only its preview" in served.http.get(f"{PHOTOS}/originals/sent.jpg").json()["error"]["message"]
+
+
+def test_what_could_not_be_indexed_is_listed_with_the_cause(served):
+    served.write(os.fsdecode(b"trip/caf\xe9.jpg"), b"%PDF-1.7")
+    served.write("clip.mp4", b"video")
+    served.reports(unreadable=1, skipped={"video": 1})
+    listed = served.http.get(f"{PHOTOS}/unreadable").json()
+    ((path, cause),) = (one.values() for one in listed["files"])
+    assert (path, "PDF" in cause, listed["skipped"]) == ("trip/caf\ufffdE9.jpg", True, {"video": 1})
+
+
+def test_an_upload_of_a_file_of_the_folder_is_known_even_before_its_turn(served, unseen):
+    for number, photo in enumerate(files := unseen(12)):
+        served.write(f"many/{number:02}.jpg", photo)
+    served.reports(total=13)
+    for number in (0, 11):
+        known = served.server.add("photos", files[number], id="sent.jpg", only_new="true").json()
+        assert known["unchanged"] and known["id"].endswith(f"many/{number:02}.jpg")
+    served.reports(indexed=13, up_to_date=True)
+    assert served.http.get(PHOTOS).json()["count"] == 13
+
+
+def test_with_no_key_only_the_pages_of_an_allowed_site_are_answered(module_served):
+    def ask(origin, **more):
+        reply = module_served.http.get(
+            "/v1/key", headers={"Origin": origin, "Sec-Fetch-Site": "cross-site", **more}
+        )
+        return reply.status_code, reply.headers.get("Access-Control-Allow-Origin")
+
+    assert ask("https://shop.example") == (200, "https://shop.example")
+    assert ask("http://shop.example") == ask("https://shop.example.org") == ask("null") == (403, None)
+    assert ask("https://shop.example", Host="shop.example")[0] == 403

@@ -56,7 +56,7 @@ class Conflict(ServiceError):
 
 
 class Changed(ServiceError):
-    """A photo is no longer as the caller last saw it."""
+    """A photo, or a selection of photos, is no longer as the caller last saw it."""
 
     status, code = 412, "precondition_failed"
 

@@ -5,11 +5,12 @@ Each command names the class of settings that it reads. A field with no descript
 # mypy refuses a class with both frozen and unfrozen bases, which pydantic allows.
 # mypy: disable-error-code="misc"
 
+import re
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
 from platformdirs import user_data_path
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 from pydantic_settings import BaseSettings
 
 from scenewise_models.options import DECODING_MB, EngineOptions, UserPath
@@ -43,6 +44,18 @@ class ApiKey:
 
 def _split(text: str | tuple[str, ...]) -> tuple[str, ...]:
     return tuple(filter(None, map(str.strip, text.split(",")))) if isinstance(text, str) else text
+
+
+def _origin(text: str) -> str:
+    """Write an origin as browsers send it: in lower case, with no default port and no closing slash."""
+    origin = text.lower().removesuffix("/")
+    if origin != "*" and not re.fullmatch(
+        r"[a-z][a-z0-9+.-]*://([\w.-]+|\[[0-9a-f:]+])(:\d+)?", origin, re.ASCII
+    ):
+        raise ValueError(
+            "write each origin as SCHEME://HOST[:PORT] in ASCII, with no path or wildcard, or give *"
+        )
+    return origin.removesuffix({"http": ":80", "https": ":443"}.get(origin.partition(":")[0], ""))
 
 
 class Settings(BaseSettings, env_prefix="SCENEWISE_", env_ignore_empty=True, enable_decoding=False):
@@ -80,6 +93,11 @@ class ServerSettings(DatabaseSettings, PipelineSettings):
     allow_no_key: bool = Field(False, description="listen beyond loopback although no key is set")
     allowed_hosts: Annotated[tuple[str, ...], BeforeValidator(_split)] = Field(
         (), description="host names to answer to when no key is set, or *"
+    )
+    allowed_origins: Annotated[
+        tuple[Annotated[str, AfterValidator(_origin)], ...], BeforeValidator(_split)
+    ] = Field(
+        (), description="comma-separated sites whose pages may call the API, such as https://example.com"
     )
     client_timeout: float = Field(20, gt=0, le=86400, description="seconds for which a request may stall")
     log_format: Literal["text", "json"] = Field("text", description="json also logs each request")

@@ -4,6 +4,7 @@ from concurrent.futures import Future
 
 from fastapi import Depends, FastAPI, Security
 from fastapi.security import HTTPBearer
+from starlette.middleware.cors import CORSMiddleware
 from starlette.types import Lifespan
 
 from scenewise.api.dependencies import Services
@@ -20,6 +21,7 @@ from scenewise.api.routes import (
     downloads,
     embeddings,
     files,
+    keys,
     photos,
     rankings,
     search,
@@ -39,6 +41,7 @@ _VERSIONED = (
     downloads,
     set_aside,
     files,
+    keys,
     status,
 )
 
@@ -61,13 +64,22 @@ def create_app(settings: ServerSettings, services: Future[Services], lifespan: L
     app.add_middleware(BodyLimit, max_body_mb=settings.max_body_mb, client_timeout=settings.client_timeout)
     app.add_middleware(CancelAbandoned)
     app.add_middleware(AccessCheck, settings=settings)
+    if settings.allowed_origins:  # A browser's preflight has no key, so it is answered before AccessCheck.
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=settings.allowed_origins,
+            allow_methods=["*"],
+            allow_headers=["*"],
+            allow_private_network=True,
+            expose_headers=["ETag", "Retry-After", "X-Request-ID", "Content-Disposition"],
+        )
     app.add_middleware(Monitor, registry=app.state.registry)
 
     checks = [Depends(check_query)]
     app.include_router(status.unversioned_router, dependencies=checks)
     app.include_router(downloads.page_router, dependencies=checks)
     # AccessCheck enforces the key. This only declares it in the OpenAPI document.
-    security = [Security(HTTPBearer(auto_error=False))] if settings.api_keys else []
+    bearer = HTTPBearer(auto_error=False, description="An API key. A server with no keys needs none.")
     for routes in _VERSIONED:
-        app.include_router(routes.router, prefix="/v1", dependencies=[*security, *checks])
+        app.include_router(routes.router, prefix="/v1", dependencies=[Security(bearer), *checks])
     return app

@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field, ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from scenewise.domain.photos import Photo, PhotoChanged
 from scenewise.errors import InvalidRequest, ServiceError
 
 _HEADERS = {
@@ -30,6 +31,10 @@ class ErrorDetail(BaseModel):
 
 class ErrorReply(BaseModel):
     error: ErrorDetail
+
+
+class ChangedReply(ErrorReply):
+    photo: Photo = Field(description="The photo as it is now.")
 
 
 def handle_errors(app: FastAPI) -> None:
@@ -61,7 +66,12 @@ def validating() -> Iterator[None]:
 def error_response(error: Exception) -> JSONResponse:
     status, detail = describe_error(error)
     headers = _HEADERS.get(status) or (error.headers if isinstance(error, HTTPException) else None)
-    return JSONResponse(ErrorReply(error=detail).model_dump(), status, headers)
+    reply = (
+        ChangedReply(error=detail, photo=error.photo)
+        if isinstance(error, PhotoChanged)
+        else ErrorReply(error=detail)
+    )
+    return JSONResponse(reply.model_dump(mode="json"), status, headers)
 
 
 def describe_error(error: Exception) -> tuple[int, ErrorDetail]:

@@ -18,7 +18,7 @@ from scenewise.settings import MEGABYTE
 
 MAX_BATCH = 256
 BINARY = {"type": "string", "format": "binary"}
-_MAX_PARTS = 6 * MAX_BATCH + 16
+_MAX_PARTS = 7 * MAX_BATCH + 16
 _MAX_BOUNDARY = 256
 _ADVICE = "Send the picture as the multipart part 'image', or as the body with an image/* Content-Type."
 

@@ -32,6 +32,11 @@ logger = logging.getLogger(__name__)
 
 def serve(settings: ServerSettings, folder: Tree | None, collection: str) -> None:
     """Serve until a signal comes, indexing any `folder`. If the models do not load, raise their error."""
+    if "*" in settings.allowed_origins and not settings.api_keys:
+        raise StartupError(
+            "Allowing every origin with no key would open every photo to any site that you visit. "
+            "Set SCENEWISE_API_KEYS, or name the sites in --allowed-origins."
+        )
     start_logging(settings.log_format)
     with _listen(settings) as listener, closing(Database.of(settings, exclusive=True)) as database:
         host, port = listener.getsockname()[:2]

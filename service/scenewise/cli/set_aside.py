@@ -57,5 +57,6 @@ class SetAsideJob:
         """The words are quoted as JSON, so that a line break or an escape code in them stays text."""
         if self.as_json:
             return json.dumps(vars(entry), ensure_ascii=False)
-        words = [json.dumps(part, ensure_ascii=False) for part in (entry.caption, entry.metadata) if part]
+        parts = (part for part in (entry.caption, entry.metadata) if part not in (None, {}))
+        words = [json.dumps(part, ensure_ascii=False) for part in parts]
         return "\t".join([str(entry.number), entry.since[:10], entry.id, *words])

@@ -1,10 +1,13 @@
 """The rules for what users send: names, ids, texts, metadata and the size of a page."""
 
+import itertools
 import math
+import posixpath
 import re
+from collections.abc import Iterator
 from typing import Any
 
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
 from scenewise.errors import InvalidRequest
 
@@ -38,6 +41,14 @@ def check_id(photo_id: str, param: str = "id") -> str:
     return photo_id
 
 
+def numbered_ids(photo_id: str) -> Iterator[str]:
+    """Yield the id, and then those that a file manager would give to other files of its name."""
+    yield photo_id
+    stem, suffix = posixpath.splitext(photo_id)
+    for number in itertools.count(2):
+        yield check_id(f"{stem} ({number}){suffix}")
+
+
 def check_text(text: str, param: str) -> str:
     if not text.strip():
         raise InvalidRequest(f"{param}: the text is empty.", param)
@@ -54,25 +65,42 @@ def check_caption(caption: str) -> str:
     return caption
 
 
-def parse_metadata(raw: bytes) -> dict[str, Any]:
+def parse_metadata(raw: bytes, param: str = "metadata") -> dict[str, Any]:
     if len(raw) > MAX_METADATA_BYTES:
-        raise InvalidRequest(f"The metadata is longer than {MAX_METADATA_BYTES} bytes.", "metadata")
+        raise InvalidRequest(f"The metadata is longer than {MAX_METADATA_BYTES} bytes.", param)
     try:
         metadata = from_json(raw)
     except ValueError as error:
-        raise InvalidRequest(f"The metadata is not valid JSON: {error}.", "metadata") from error
+        raise InvalidRequest(f"The metadata is not valid JSON: {error}.", param) from error
     if not isinstance(metadata, dict):
-        raise InvalidRequest('The metadata must be a JSON object, such as {"album": "Lisbon"}.', "metadata")
-    check_metadata(metadata)
+        raise InvalidRequest('The metadata must be a JSON object, such as {"album": "Lisbon"}.', param)
+    check_metadata(metadata, param)
     return metadata
 
 
-def check_metadata(value: object, depth: int = 1) -> None:
+def merged_metadata(stored: dict[str, Any], patch: dict[str, Any]) -> dict[str, Any]:
+    """Apply a JSON merge patch (RFC 7396), in which null removes a key and objects are merged in turn."""
+    merged = dict(stored)
+    for key, value in patch.items():
+        if value is None:
+            merged.pop(key, None)
+        elif isinstance(value, dict):
+            merged[key] = merged_metadata(stored[key] if isinstance(stored.get(key), dict) else {}, value)
+        else:
+            merged[key] = value
+    if len(to_json(merged)) > MAX_METADATA_BYTES:
+        raise InvalidRequest(
+            f"The metadata would be longer than {MAX_METADATA_BYTES} bytes.", "merge_metadata"
+        )
+    return merged
+
+
+def check_metadata(value: object, param: str = "metadata", depth: int = 1) -> None:
     """Refuse parsed JSON that could be stored, but could not be read back or exported."""
     if isinstance(value, float) and not math.isfinite(value):
-        raise InvalidRequest("The metadata is not valid JSON: a number is infinite or NaN.", "metadata")
+        raise InvalidRequest("The metadata is not valid JSON: a number is infinite or NaN.", param)
     if isinstance(value, dict | list):
         if depth > MAX_METADATA_DEPTH:
-            raise InvalidRequest(f"The metadata is nested more than {MAX_METADATA_DEPTH} deep.", "metadata")
+            raise InvalidRequest(f"The metadata is nested more than {MAX_METADATA_DEPTH} deep.", param)
         for inner in value.values() if isinstance(value, dict) else value:
-            check_metadata(inner, depth + 1)
+            check_metadata(inner, param, depth + 1)

@@ -11,6 +11,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, computed_field, with_config
 from pydantic_core import to_json
 
+from scenewise.domain.checks import merged_metadata
 from scenewise.domain.details import Details
 from scenewise.domain.files import FILE_KEYS, FileRecord
 from scenewise.domain.queries import Floats
@@ -78,7 +79,7 @@ class Photo(Details, Description):
 
     def check_version(self, expected: frozenset[str] | None) -> None:
         if expected is not None and self.version() not in expected:
-            raise Changed("The photo has changed since you read it. Read it again first.", "If-Match")
+            raise PhotoChanged("The photo has changed since you read it.", "If-Match", self)
 
     def with_caption(self, edited: str | None) -> "Photo":
         """Return the photo with a person's caption, or with the model's again if `edited` is None."""
@@ -97,6 +98,14 @@ class Photo(Details, Description):
         return self.with_caption(earlier.caption) if inherits else self
 
 
+class PhotoChanged(Changed):
+    """The error carries the photo as it is now, so that the caller can show it."""
+
+    def __init__(self, message: str, param: str, photo: Photo) -> None:
+        super().__init__(message, param)
+        self.photo = photo
+
+
 @dataclass(frozen=True)
 class Addition:
     """A picture file to add. With no id it gets its hash, and with no metadata it keeps what is stored."""
@@ -112,6 +121,8 @@ class Addition:
     taken: str | None = None
     """This replaces the date that the file gives."""
     caption: str | None = None
+    only_new: bool = False
+    """Nothing is added if any photo has this content, and an id that is taken gets a number."""
 
     def applied_to(self, photo: Photo, *, is_stored: bool) -> Photo:
         """Give the photo of this very file all that came with the file."""
@@ -156,12 +167,21 @@ class Edit:
     restore_caption: bool = False
     expected_versions: frozenset[str] | None = None
     """If this is set, the photo must be at one of these versions."""
+    expected_caption: str | None = None
+    """If this is set, the photo must have this caption, or already the one that the edit gives it."""
+    metadata_patch: dict[str, Any] | None = None
 
     def applied_to(self, photo: Photo) -> Photo:
         photo.check_version(self.expected_versions)
-        if self.caption is not None or self.restore_caption:
+        stored, sets_caption = photo, self.caption is not None or self.restore_caption
+        if sets_caption:
             photo = photo.with_caption(self.caption)
+        is_repeated = sets_caption and photo.caption == stored.caption
+        if self.expected_caption not in (None, stored.caption) and not is_repeated:
+            raise PhotoChanged("The caption has changed since you read it.", "expected_caption", stored)
         metadata = photo.metadata if self.metadata is None else self.metadata
+        if self.metadata_patch:
+            metadata = merged_metadata(metadata, self.metadata_patch)
         if self.id not in (None, photo.id):  # A file's photo has the file's path as its id.
             photo = replace(photo, file=None, missing=False)
         elif photo.file:
@@ -193,6 +213,9 @@ class SearchId(str):
 
 @dataclass(frozen=True)
 class Collection:
+    """`version` changes whenever a photo is added, changed or deleted."""
+
     name: str
     search_id: str
     count: int
+    version: str = field(default="", compare=False)

@@ -8,7 +8,9 @@ from collections.abc import AsyncIterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
+from scenewise.domain.deletions import Deleted, Deletion
 from scenewise.domain.files import FileChanges, Move
+from scenewise.domain.filters import Filter
 from scenewise.domain.photos import (
     AddedPhoto,
     Addition,
@@ -20,6 +22,7 @@ from scenewise.domain.photos import (
     SearchId,
 )
 from scenewise.domain.queries import Found, SearchOptions, Term
+from scenewise.domain.timeline import Timeline
 from scenewise.domain.work import Progress
 from scenewise.errors import Conflict, ServiceError
 from scenewise.library.background.backlog import Backlog, Work
@@ -70,12 +73,7 @@ class LocalLibrary(LocalRecords):
     async def add(self, collection: str, addition: Addition) -> AddedPhoto:
         """Add a photo, and return once it is committed."""
         content_hash = await hash_content(addition.image)
-        keep_unchanged = partial(self._store.keep_unchanged, collection, self._search_id, addition)
-        if kept := await self._write(lambda: keep_unchanged(content_hash, self._engine.caption_id)):
-            if addition.file:
-                move = Move(kept.id, content_hash, kept.id, addition.file)
-                await self.change_files(collection, FileChanges(moves=[move]))
-                kept = kept.with_file(addition.file)
+        if kept := await self._already_stored(collection, addition, content_hash):
             return AddedPhoto(**vars(kept), unchanged=True)
         picture, scene = await self.inference.analyse(addition.image, content_hash)
         photo = Photo(
@@ -89,19 +87,32 @@ class LocalLibrary(LocalRecords):
         )
         photo = addition.applied_to(photo, is_stored=False)
 
-        def store() -> Photo:
+        def store() -> AddedPhoto:
             self._captions.register(self._store.database)
             filed = photo.with_file(addition.file) if addition.file else photo
             new = NewPhoto(
                 filed, scene.vector, make_preview(picture), keep_metadata=addition.metadata is None
             )
+            if addition.only_new:
+                return self._store.put_if_new(collection, self._search_id, new)
             if not (stored := self._store.put(collection, self._search_id, [new])):
                 raise Conflict(f"The file '{photo.id}' is kept out, because its photo was deleted.", "id")
-            return stored[0]
+            return AddedPhoto(**vars(stored[0]))
 
         added = await self._write(store)
         self.backlog.wake()
-        return AddedPhoto(**vars(added))
+        return added
+
+    async def _already_stored(self, collection: str, addition: Addition, content_hash: str) -> Photo | None:
+        if addition.only_new:
+            return await asyncio.to_thread(self._store.with_content, collection, content_hash)
+        keep_unchanged = partial(self._store.keep_unchanged, collection, self._search_id, addition)
+        kept = await self._write(lambda: keep_unchanged(content_hash, self._engine.caption_id))
+        if kept and addition.file:
+            move = Move(kept.id, content_hash, kept.id, addition.file)
+            await self.change_files(collection, FileChanges(moves=[move]))
+            return kept.with_file(addition.file)
+        return kept
 
     async def add_each(self, collection: str, additions: Sequence[Addition]) -> list[AddedPhoto | Exception]:
         """Add several photos, of which each succeeds or fails alone. Repeats of an id are added in order."""
@@ -130,11 +141,23 @@ class LocalLibrary(LocalRecords):
     async def preview(self, collection: str, photo_id: str) -> bytes:
         return await asyncio.to_thread(self._store.preview, collection, photo_id)
 
+    async def hashed_preview(self, collection: str, photo_id: str) -> tuple[str, bytes]:
+        return await asyncio.to_thread(self._store.hashed_preview, collection, photo_id)
+
     async def edit(self, collection: str, photo_id: str, edit: Edit) -> Photo:
         return await self._write(lambda: self._store.edit(collection, photo_id, edit))
 
     async def delete(self, collection: str, photo_id: str, expected: frozenset[str] | None = None) -> Photo:
         return await self._write(lambda: self._store.delete(collection, photo_id, expected))
+
+    async def delete_photos(self, collection: str, deletion: Deletion) -> Deleted:
+        return await asyncio.wrap_future(self._eraser.submit(self._store.delete_photos, collection, deletion))
+
+    async def timeline(self, collection: str, only: Filter | None) -> Timeline:
+        return await asyncio.to_thread(self._store.timeline, collection, only)
+
+    async def collection(self, name: str) -> Collection:
+        return await asyncio.to_thread(self._store.collection, name)
 
     async def collections(self) -> list[Collection]:
         return await asyncio.to_thread(self._store.collections)

@@ -68,12 +68,13 @@ class Keeper:
         return restored
 
     def erase(self, photo: Photo) -> None:
-        """Prepare for a user's deletion of the photo: erase what it set aside, and keep its file out."""
+        """Delete a photo at a user's wish, with what it set aside, and keep its file out."""
         for entry in self._aside.under(photo.id):
             if not entry.from_file or likeness(self._sight(entry), self._sight(photo)):
                 self._aside.delete(entry)
         if record := self._toned_file(photo):
             file_rows.exclude(self._rows, StoredFile(photo.id, photo.content_hash, record))
+        self._rows.delete(photo.id)
 
     def _stays_out(self, new: NewPhoto) -> bool:
         """An excluded file has changed. Its preview is erased, so only its tone says that it is the same."""

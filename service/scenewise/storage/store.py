@@ -1,20 +1,27 @@
-"""The store holds the collections. Every change is one transaction, safe from any thread or process."""
+"""The store holds the collections. Its methods are safe from any thread or process."""
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
+from scenewise.domain.checks import numbered_ids
+from scenewise.domain.deletions import Deleted, Deletion
 from scenewise.domain.filters import Filter
-from scenewise.domain.photos import Addition, Collection, Edit, NewPhoto, Page, Photo
+from scenewise.domain.photos import AddedPhoto, Addition, Collection, Edit, NewPhoto, Page, Photo
 from scenewise.domain.queries import Floats, Found, Order, Query
+from scenewise.domain.timeline import Timeline
 from scenewise.errors import Conflict, NotFound
+from scenewise.storage.deleting import delete_photos
 from scenewise.storage.keeping import Keeper
 from scenewise.storage.records import RecordStore
 from scenewise.storage.search.in_memory import InMemorySearch
 from scenewise.storage.sql import collection_rows
 from scenewise.storage.sql.database import Database
 from scenewise.storage.sql.erasing import erase_hidden
+from scenewise.storage.sql.file_rows import with_content
 from scenewise.storage.sql.listing import read_page
 from scenewise.storage.sql.photo_rows import PhotoRows, open_photos
+from scenewise.storage.sql.selecting import read_timeline
 from scenewise.storage.sql.snapshot import Snapshot
 
 _ROWS_AT_ONCE = 1000
@@ -37,18 +44,28 @@ class Store:
         A photo replaces the one with the same id, as `keeping` describes. Without `overwrite`, a photo whose
         id is taken is left out. So is a scanned file that a user has excluded.
         """
-        distinct, stored = list({new.photo.id: new for new in additions}.values()), []
         with self._database.writing() as connection:
             rows = PhotoRows(connection, collection_rows.lock_or_create(connection, collection, search_id))
-            keeper = Keeper(rows)
-            for start in range(0, len(distinct), _ROWS_AT_ONCE):
-                stored += keeper.put(distinct[start : start + _ROWS_AT_ONCE], overwrite)
-            keeper.hand_on()
-            if rows.collection.search_id != search_id:  # The move to this model need not redo these photos.
-                by_id = {new.photo.id: new.vector for new in distinct}
-                rows.stage(search_id, {photo.id: by_id[photo.id] for photo in stored})
+            stored = _put(rows, search_id, additions, overwrite)
         self.index.after_add(rows.collection, len(stored))
         return stored
+
+    def put_if_new(self, collection: str, search_id: str, new: NewPhoto) -> AddedPhoto:
+        """Add a photo unless another has its content, which is then returned. A taken id gets a number."""
+        with self._database.writing() as connection:
+            rows = PhotoRows(connection, collection_rows.lock_or_create(connection, collection, search_id))
+            if known := with_content(rows, new.photo.content_hash):
+                return AddedPhoto(**vars(known), unchanged=True)
+            free_id = next(one for one in numbered_ids(new.photo.id) if not rows.existing([one]))
+            placed = replace(new, photo=replace(new.photo, id=free_id))
+            (stored,) = _put(rows, search_id, [placed], overwrite=False)
+        self.index.after_add(rows.collection, 1)
+        return AddedPhoto(**vars(stored))
+
+    def with_content(self, collection: str, content_hash: str) -> Photo | None:
+        with suppress(NotFound), open_photos(self._database, collection) as rows:
+            return with_content(rows, content_hash)
+        return None
 
     def keep_unchanged(
         self, collection: str, search_id: str, addition: Addition, content_hash: str, caption_id: str
@@ -95,6 +112,11 @@ class Store:
         with open_photos(self._database, collection) as rows:
             return rows.preview(photo_id)
 
+    def hashed_preview(self, collection: str, photo_id: str) -> tuple[str, bytes]:
+        """Return the photo's content hash and its preview, as one transaction sees them."""
+        with open_photos(self._database, collection) as rows:
+            return rows.hashed_preview(photo_id)
+
     def vector(self, collection: str, search_id: str, photo_id: str) -> Floats:
         with open_photos(self._database, collection, search_id) as rows:
             return rows.vector(photo_id)
@@ -110,16 +132,28 @@ class Store:
             with open_photos(self._database, collection, writing=True) as rows:
                 (photo := rows.get(photo_id)).check_version(expected)
                 Keeper(rows).erase(photo)
-                return rows.delete(photo_id)
+            return photo
 
         return self._database.deleting(delete)
+
+    def delete_photos(self, collection: str, deletion: Deletion) -> Deleted:
+        """This takes many transactions."""
+        return delete_photos(self._database, collection, deletion)
+
+    def timeline(self, collection: str, only: Filter | None) -> Timeline:
+        with open_photos(self._database, collection) as rows:
+            return read_timeline(rows, only)
+
+    def collection(self, name: str) -> Collection:
+        with open_photos(self._database, name) as rows:
+            return collection_rows.with_count(rows.connection, rows.collection)
 
     def collections(self) -> list[Collection]:
         with self._database.reading() as connection:
             return collection_rows.list_with_counts(connection)
 
     def delete_collection(self, collection: str) -> Collection:
-        """Unlike any other change, this takes many transactions. The first makes the collection vanish."""
+        """This takes many transactions. The first makes the collection vanish."""
 
         def hide() -> Collection:
             with self._database.writing() as connection:
@@ -129,3 +163,14 @@ class Store:
         self.index.after_delete(collection)
         erase_hidden(self._database)
         return deleted
+
+
+def _put(rows: PhotoRows, search_id: str, additions: Sequence[NewPhoto], overwrite: bool) -> list[Photo]:
+    distinct, keeper, stored = list({new.photo.id: new for new in additions}.values()), Keeper(rows), []
+    for start in range(0, len(distinct), _ROWS_AT_ONCE):
+        stored += keeper.put(distinct[start : start + _ROWS_AT_ONCE], overwrite)
+    keeper.hand_on()
+    if rows.collection.search_id != search_id:  # The move to this model need not redo these photos.
+        by_id = {new.photo.id: new.vector for new in distinct}
+        rows.stage(search_id, {photo.id: by_id[photo.id] for photo in stored})
+    return stored

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
 
-from scenewise.api.dependencies import Name, ReadyLibrary, Uploaded, room_for
+from scenewise.api.dependencies import Name, ReadyServices, Services, Uploaded, room_for
 from scenewise.api.errors import ErrorDetail, describe_error, release_traceback
 from scenewise.api.uploads import BINARY, Upload, read_parts, request_body, split_batch
 from scenewise.domain.checks import check_caption, check_id, parse_metadata
@@ -27,6 +27,10 @@ _FIELDS = {
     "caption": {"type": "string", "description": "It takes the place of the model's caption."},
     "taken": {"type": "string", "description": "It replaces the file's date.", "example": "2024-07-14T09:30"},
     "sidecar": BINARY | {"description": "The photo's XMP sidecar, or its JSON from Google Takeout."},
+    "only_new": {
+        "type": "boolean",
+        "description": "A file that any photo has is skipped, and an id that is taken gets a number.",
+    },
 }
 _BATCH_FIELDS = {name: {"type": "array", "items": one} for name, one in {"image": BINARY, **_FIELDS}.items()}
 _BULK = room_for(Priority.BULK)
@@ -42,23 +46,35 @@ class BatchReply(BaseModel):
 
 
 @router.post("/{name}/images", openapi_extra=request_body(**_FIELDS), dependencies=_BULK)
-async def add_photo(library: ReadyLibrary, name: Name, upload: Uploaded) -> AddedPhoto:
+async def add_photo(services: ReadyServices, name: Name, upload: Uploaded) -> AddedPhoto:
     """Adds a photo, creating the collection if need be, and replies once it is on disk.
 
     It replaces any photo with the same id. That photo's metadata is kept unless new metadata is sent. Its
     edited caption is kept if this is the same picture, and is otherwise set aside.
     """
-    return await library.add(name, await asyncio.to_thread(_addition, upload))
+    addition = await asyncio.to_thread(_addition, upload)
+    await _index_copies(services, name, [addition])
+    return await services.library.add(name, addition)
 
 
 @router.post("/{name}/batch", openapi_extra=request_body(**_BATCH_FIELDS), dependencies=_BULK)
-async def add_photos(library: ReadyLibrary, name: Name, request: Request) -> BatchReply:
+async def add_photos(services: ReadyServices, name: Name, request: Request) -> BatchReply:
     """Adds several photos, each of which succeeds or fails alone. The nth `id` names the nth `image`."""
     uploads = split_batch(await read_parts(request))
     checked = await asyncio.to_thread(list, map(_addition_or_error, uploads))
-    added = iter(await library.add_each(name, [item for item in checked if isinstance(item, Addition)]))
+    additions = [item for item in checked if isinstance(item, Addition)]
+    await _index_copies(services, name, additions)
+    added = iter(await services.library.add_each(name, additions))
     outcomes = [next(added) if isinstance(item, Addition) else item for item in checked]
     return BatchReply(results=list(map(_batch_result, uploads, outcomes)))
+
+
+async def _index_copies(services: Services, name: str, additions: list[Addition]) -> None:
+    """The served folder may hold one of these files, and not have come to it yet."""
+    folder = services.folder_of(name)
+    for addition in additions:
+        if folder and folder.is_busy and addition.only_new:
+            await folder.sync.index_copy_of(addition.image)
 
 
 def _addition(upload: Upload) -> Addition:
@@ -77,7 +93,14 @@ def _addition(upload: Upload) -> Addition:
         keep_details=not sidecar,
         taken=text("taken", check_taken),
         caption=text("caption", check_caption),
+        only_new=text("only_new", _check_flag) == "true",
     )
+
+
+def _check_flag(text: str) -> str:
+    if text.lower() not in ("true", "false"):
+        raise InvalidRequest("only_new: it is true or false.", "only_new")
+    return text.lower()
 
 
 def _addition_or_error(upload: Upload) -> Addition | InvalidRequest:

@@ -3,8 +3,9 @@
 from fastapi import APIRouter
 from pydantic import BaseModel
 
-from scenewise.api.dependencies import CallersKey, Name, ReadyLibrary
+from scenewise.api.dependencies import CallersKey, Name, Only, ReadyLibrary
 from scenewise.domain.photos import Collection
+from scenewise.domain.timeline import Timeline
 
 router = APIRouter(prefix="/collections", tags=["collections"])
 
@@ -16,6 +17,18 @@ class CollectionList(BaseModel):
 @router.get("")
 async def list_collections(library: ReadyLibrary, key: CallersKey) -> CollectionList:
     return CollectionList(collections=[one for one in await library.collections() if key.covers(one.name)])
+
+
+@router.get("/{name}")
+async def get_collection(library: ReadyLibrary, name: Name) -> Collection:
+    """Poll this to learn of changes: `version` is new after every add, edit and delete."""
+    return await library.collection(name)
+
+
+@router.get("/{name}/dates")
+async def count_by_date(library: ReadyLibrary, name: Name, only: Only) -> Timeline:
+    """Counts the photos by the year and the month in which they were taken."""
+    return await library.timeline(name, only)
 
 
 @router.delete("/{name}")

@@ -1,19 +1,21 @@
 """Routes whose reply is a file: a preview, an original, or a collection's alt text."""
 
+import asyncio
 import base64
+import hashlib
 import io
 import json
 from collections.abc import AsyncIterator
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Query, Response
 from fastapi.responses import FileResponse, StreamingResponse
 
-from scenewise.api.dependencies import Name, PhotoId, ReadyLibrary, ReadyServices, Uploaded
+from scenewise.api.dependencies import IfNoneMatch, Name, PhotoId, ReadyLibrary, ReadyServices, Uploaded
 from scenewise.api.uploads import request_body
 from scenewise.domain.photos import Photo
-from scenewise.errors import NotFound
-from scenewise.library.folder.files import MEDIA_TYPES
+from scenewise.library.folder.files import MEDIA_TYPES, suffix_of
+from scenewise.library.folder.originals import original_path
 from scenewise.library.interface import pages
 from scenewise.spreadsheet import csv_header, csv_row
 
@@ -21,6 +23,15 @@ router = APIRouter(prefix="/collections", tags=["collections"])
 page_router = APIRouter(prefix="/page", include_in_schema=False)
 _COLUMNS = ("id", "caption", "confidence", "caption_edited")
 _ALT_TEXT_TYPES = {"csv": "text/csv", "jsonl": "application/jsonl"}
+_SHORTEST_HASH = 12
+# No proxy may keep a picture, and a browser may show what it keeps only to the key that fetched it.
+_PRIVATE = {"Cache-Control": "private, no-cache", "Vary": "Authorization, Cookie"}
+_LASTING = {"Cache-Control": "private, max-age=31536000, immutable"}
+# An original opens in the page's origin, and can hold anything. Browsers lay out a picture by inline styles.
+_INERT = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; sandbox",
+    "X-Content-Type-Options": "nosniff",
+}
 
 
 def _file_of(*media_types: str) -> dict[str, Any]:
@@ -28,20 +39,33 @@ def _file_of(*media_types: str) -> dict[str, Any]:
 
 
 @router.get("/{name}/previews/{id:path}", **_file_of("image/jpeg"))
-async def get_preview(library: ReadyLibrary, name: Name, photo_id: PhotoId) -> Response:
+async def get_preview(
+    library: ReadyLibrary,
+    name: Name,
+    photo_id: PhotoId,
+    held: IfNoneMatch,
+    v: Annotated[
+        str, Query(description="With the photo's `content_hash`, the reply may be kept for good.")
+    ] = "",
+) -> Response:
     """Returns an upright JPEG of at most 448 px, with no EXIF."""
-    return Response(await library.preview(name, photo_id), media_type="image/jpeg")
+    content_hash, jpeg = await library.hashed_preview(name, photo_id)
+    is_lasting = len(v) >= _SHORTEST_HASH and content_hash.startswith(v) and bool(jpeg)
+    tag = hashlib.sha256(jpeg).hexdigest()[:32]
+    headers = _PRIVATE | {"ETag": f'"{tag}"'} | (_LASTING if is_lasting else {})
+    if held & {tag, "*"}:
+        return Response(status_code=304, headers=headers)
+    return Response(jpeg, headers=headers, media_type="image/jpeg")
 
 
 @router.get("/{name}/originals/{id:path}", **_file_of("image/*"))
 async def get_original(services: ReadyServices, name: Name, photo_id: PhotoId) -> Response:
     """Returns the file, if it was indexed and still lies under the folder that it was started with."""
-    if not (folder := services.folder) or name != folder.collection:
-        raise NotFound("The original is not in a folder that this server was started with.", "id")
+    photo, folder = await services.library.get(name, photo_id), services.folder_of(name)
     return FileResponse(
-        await folder.original(photo_id),
-        headers={"X-Content-Type-Options": "nosniff"},
-        media_type=MEDIA_TYPES["." + photo_id.rpartition(".")[2].lower()],
+        await asyncio.to_thread(original_path, photo, folder.sync.tree if folder else None),
+        headers=_PRIVATE | _INERT,
+        media_type=MEDIA_TYPES[suffix_of(photo_id)],
         filename=photo_id.rpartition("/")[2],
         content_disposition_type="inline",
     )

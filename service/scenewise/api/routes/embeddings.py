@@ -1,9 +1,9 @@
 """The routes that OpenAI's clients call."""
 
 import base64
-from typing import Literal
+from typing import Annotated, Literal
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Path
 from pydantic import BaseModel, Field, field_validator
 
 from scenewise.api.dependencies import ReadyLibrary
@@ -62,8 +62,7 @@ class ModelList(BaseModel):
 @router.post("/embeddings")
 async def embeddings(library: ReadyLibrary, body: EmbeddingsRequest) -> EmbeddingsReply:
     """Returns unit vectors of texts and pictures, in one space. OpenAI's clients work unchanged."""
-    if body.model != MODEL_NAME:
-        raise NotFound(f"The only model here is '{MODEL_NAME}'.", "model")
+    _check_model(body.model)
     if body.dimensions not in (None, dimensions := library.inference.engine.dimensions):
         raise InvalidRequest(f"Vectors have {dimensions} dimensions, and no other size.", "dimensions")
     items = [body.input] if isinstance(body.input, str) else body.input
@@ -77,6 +76,11 @@ async def embeddings(library: ReadyLibrary, body: EmbeddingsRequest) -> Embeddin
     return EmbeddingsReply(data=[Embedding(index=index, embedding=one) for index, one in enumerate(encoded)])
 
 
+def _check_model(name: str) -> None:
+    if name != MODEL_NAME:
+        raise NotFound(f"The only model here is '{MODEL_NAME}'.", "model")
+
+
 def _parse(item: str, param: str) -> str | bytes:
     return decode_data_uri(item, param) if item[:11].lower() == "data:image/" else check_text(item, param)
 
@@ -84,3 +88,9 @@ def _parse(item: str, param: str) -> str | bytes:
 @router.get("/models")
 async def list_models() -> ModelList:
     return ModelList(data=[Model()])
+
+
+@router.get("/models/{model:path}")
+async def get_model(model: Annotated[str, Path(examples=[MODEL_NAME])]) -> Model:
+    _check_model(model)
+    return Model()

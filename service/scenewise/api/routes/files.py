@@ -1,11 +1,12 @@
-"""Routes through which `scenewise index --url` keeps a folder in step, and those of excluded files."""
+"""Routes through which `scenewise index --url` keeps a folder in step, and those of files that stay out."""
 
+import os
 from typing import Annotated
 
 from fastapi import APIRouter, Query
-from pydantic import Field, TypeAdapter
+from pydantic import BaseModel, Field, TypeAdapter
 
-from scenewise.api.dependencies import Name, PhotoId, ReadyLibrary, Uploaded, room_for
+from scenewise.api.dependencies import Name, PhotoId, ReadyLibrary, ReadyServices, Uploaded, room_for
 from scenewise.api.errors import validating
 from scenewise.api.parameters import StrictBody
 from scenewise.api.uploads import request_body
@@ -19,6 +20,7 @@ from scenewise.domain.files import (
     FileRecord,
     Move,
     StoredFile,
+    escape_path,
 )
 from scenewise.domain.photos import AddedPhoto, Addition
 from scenewise.errors import InvalidRequest
@@ -33,6 +35,19 @@ _FIELDS = {
 }
 _Limit = Annotated[int, Query(ge=1, le=MAX_FILES_PAGE)]
 _Cursor = Annotated[str | None, Query(pattern=r"^[^\x00]*$", description="The last page's `next_cursor`.")]
+
+
+class UnreadableFile(BaseModel):
+    path: str = Field(description="The path of a file or a folder, below the served folder.")
+    cause: str
+
+
+class UnreadableFiles(BaseModel):
+    files: list[UnreadableFile]
+    count: int
+    skipped: dict[str, int] = Field(
+        description="Files that are not pictures to index.", examples=[{"video": 12}]
+    )
 
 
 class ScanChanges(StrictBody):
@@ -72,6 +87,20 @@ async def add_file(library: ReadyLibrary, name: Name, upload: Uploaded) -> Added
 async def change_files(library: ReadyLibrary, name: Name, changes: ScanChanges) -> FilePage:
     """Applies a scan's changes in one transaction, and returns what is then stored under their ids."""
     return FilePage(await library.change_files(name, changes.parse()), None)
+
+
+@router.get("/{name}/unreadable")
+async def list_unreadable(services: ReadyServices, name: Name, limit: _Limit = 100) -> UnreadableFiles:
+    """Lists what the served folder holds that could not be indexed, in order of path."""
+    if not (folder := services.folder_of(name)):
+        await services.library.collection(name)
+        return UnreadableFiles(files=[], count=0, skipped={})
+    causes, root = sorted(folder.sync.tally.causes.items()), folder.sync.tree.root
+    files = [
+        UnreadableFile(path=escape_path(os.path.relpath(path, root)), cause=escape_path(cause))
+        for path, cause in causes[:limit]
+    ]
+    return UnreadableFiles(files=files, count=len(causes), skipped=folder.sync.tally.skipped)
 
 
 @router.get("/{name}/exclusions")

@@ -21,7 +21,7 @@ class FolderProgress(BaseModel):
     collection: str
     indexed: int
     total: int = Field(description="The pictures that can be indexed, so not the unreadable or excluded.")
-    unreadable: int = Field(description="The server's log names each, with the cause.")
+    unreadable: int = Field(description="The collection's route `unreadable` lists them.")
     excluded: int = Field(description="Files that stay out because their photos were deleted.")
     missing: int = Field(description="Photos whose folder or drive is away.")
     skipped: dict[str, int] = Field(examples=[{"video": 12, "raw": 3}])

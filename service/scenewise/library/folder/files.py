@@ -45,6 +45,7 @@ _SYSTEM_FOLDERS = {
 """NAS systems, Windows and macOS keep thumbnails, deleted files and snapshots in these folders."""
 _APPLE_LIBRARIES = (".photoslibrary", ".photolibrary", ".migratedphotolibrary", ".aplibrary")
 _APPLE_ORIGINALS = ("originals", "masters")
+_FIRST_BYTES = 16384
 
 
 class File(NamedTuple):
@@ -122,3 +123,12 @@ def hash_file(path: str) -> str | None:
             return hashlib.file_digest(file, "sha256").hexdigest()
     except OSError:
         return None
+
+
+def holds(path: str, data: bytes) -> bool:
+    """Uncompressed pictures often share a size, so a file's start is compared before the rest is read."""
+    try:
+        with open(path, "rb") as file:
+            return file.read(_FIRST_BYTES) == data[:_FIRST_BYTES] and file.read() == data[_FIRST_BYTES:]
+    except OSError:
+        return False

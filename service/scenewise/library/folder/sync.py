@@ -16,7 +16,7 @@ from scenewise.domain.files import MAX_CHANGES, FileChanges, Move, StoredFile, u
 from scenewise.domain.photos import Addition
 from scenewise.errors import Conflict, InvalidRequest, NotFound, ServiceError
 from scenewise.library.folder.companions import details_of_file
-from scenewise.library.folder.files import File, read_file
+from scenewise.library.folder.files import File, holds, read_file, size_in
 from scenewise.library.folder.planning import Plan, Planner
 from scenewise.library.folder.tree import Absence, Tree
 from scenewise.library.interface import Library, all_files, retrying
@@ -36,6 +36,8 @@ class Tally:
     excluded: int = 0
     missing: int = 0
     skipped: dict[str, int] = field(default_factory=dict)
+    causes: dict[str, str] = field(default_factory=dict)
+    """This says, by path, why each of the unreadable files and folders is so."""
 
 
 class _Refusal(NamedTuple):
@@ -101,6 +103,21 @@ class FolderSync:
         await self._change(FileChanges(removed=self.removed))
         self.outcomes["removed"] += len(self.removed)
         await self._recount(plan)
+
+    async def index_copy_of(self, data: bytes) -> None:
+        """Index out of turn a file that holds these bytes, so that an upload of it is known to be a copy."""
+
+        def find() -> tuple[str, File] | None:
+            files, size = list(self.tree.files.items()), str(len(data))
+            waiting = (one for one in files if one[0] not in self.stored and size_in(one[1].stamp) == size)
+            return next((one for one in waiting if holds(one[1].path, data)), None)
+
+        if found := await asyncio.to_thread(find):
+            key, file = found
+            record = replace(self._planner.record(file, None), details_stamp=file.details_stamp)
+            with suppress(InvalidRequest, Conflict):  # The scan reports these in its turn.
+                details = await asyncio.to_thread(details_of_file, file, data)
+                await self._library.add(self.collection, Addition(data, check_id(key), None, record, details))
 
     def unreadable(self) -> dict[str, str]:
         """Return the cause for each file and folder that could not be indexed, by its path."""
@@ -188,7 +205,8 @@ class FolderSync:
         self.tally = await asyncio.to_thread(self._count, plan)
 
     def _count(self, plan: Plan) -> Tally:
-        tally = Tally(unreadable=len(self.unreadable()), skipped=dict(self.tree.skipped()))
+        causes = self.unreadable()
+        tally = Tally(unreadable=len(causes), skipped=dict(self.tree.skipped()), causes=causes)
         tally.missing = sum(key in self.stored for key in plan.absent)
         for key, file in self.tree.files.items():
             old = self.stored.get(key)

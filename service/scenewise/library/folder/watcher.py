@@ -14,8 +14,7 @@ from contextlib import aclosing, suppress
 from watchfiles import awatch
 
 from scenewise.domain.files import escape_path
-from scenewise.errors import NotFound, ServiceError
-from scenewise.library.folder.files import hash_file, stamp_of
+from scenewise.errors import ServiceError
 from scenewise.library.folder.sync import FolderSync
 from scenewise.library.folder.tree import Absence, Tree
 from scenewise.library.local import LocalLibrary
@@ -60,24 +59,6 @@ class FolderWatcher:
                 else:
                     self.error, pause = None, _MIN_PAUSE
                     await _wait(self._wake, _MIN_PAUSE)
-
-    async def original(self, photo_id: str) -> str:
-        """Return the path of a photo's file, if that lies under the root and is what was indexed."""
-        photo, file = await self._library.get(self.collection, photo_id), self._tree.files.get(photo_id)
-
-        def checked() -> str | None:
-            if file is None or photo.file is None:
-                return None
-            path = os.path.realpath(file.path)
-            if not (path.startswith(os.path.join(self._tree.root, "")) and os.path.isfile(path)):
-                return None
-            is_same = stamp_of(os.stat(path)) == photo.file.stamp or hash_file(path) == photo.content_hash
-            return path if is_same and os.access(path, os.R_OK) else None
-
-        with suppress(OSError):
-            if path := await asyncio.to_thread(checked):
-                return path
-        raise NotFound("The photo's file is not in the folder that this server was started with.", "id")
 
     async def _take_turn(self) -> None:
         folders, self._outdated = self._outdated, set()

@@ -10,7 +10,8 @@ from scenewise.domain.photos import Collection, SearchId
 from scenewise.errors import ModelMismatch, NotFound
 from scenewise.storage.sql.schema import collections, photos
 
-_FIND = collections.select().where(collections.c.name == sa.bindparam("name"))
+ROWS = sa.select(*collections.c["key", "name", "search_id", "generation"])
+_FIND = ROWS.where(collections.c.name == sa.bindparam("name"))
 _LOCK = _FIND.with_for_update()
 _CREATE = sa.text(
     "INSERT INTO collections (name, search_id, generation) VALUES (:name, :search_id, 0) "
@@ -20,8 +21,10 @@ _COUNT = sa.select(sa.func.count()).where(photos.c.collection_key == collections
 _HIDDEN_PREFIX = ".deleted "
 """No user's name begins like this."""
 IS_HIDDEN = collections.c.name.startswith(_HIDDEN_PREFIX)
-_ALL = collections.select().where(~IS_HIDDEN).order_by(collections.c.name)
-_WITH_COUNTS = _ALL.with_only_columns(collections.c.name, collections.c.search_id, _COUNT)
+_ALL = ROWS.where(~IS_HIDDEN).order_by(collections.c.name)
+# A collection that is deleted and made again has another key, so no version ever returns.
+_VERSION = sa.cast(collections.c.key, sa.Text) + "-" + sa.cast(collections.c.revision, sa.Text)
+_WITH_COUNTS = _ALL.with_only_columns(collections.c.name, collections.c.search_id, _COUNT, _VERSION)
 
 
 class CollectionRow(NamedTuple):
@@ -72,10 +75,12 @@ def list_with_counts(connection: sa.Connection) -> list[Collection]:
     return [Collection(*row) for row in connection.execute(_WITH_COUNTS)]
 
 
+def with_count(connection: sa.Connection, row: CollectionRow) -> Collection:
+    return Collection(*connection.execute(_WITH_COUNTS.where(collections.c.key == row.key)).one())
+
+
 def hide(connection: sa.Connection, name: str) -> Collection:
     """The name is free again at once. `erasing` then deletes the rows."""
-    key = find(connection, name, lock=True).key
-    is_named = collections.c.key == key
-    deleted = Collection(*connection.execute(_WITH_COUNTS.where(is_named)).one())
-    connection.execute(collections.update().where(is_named).values(name=f"{_HIDDEN_PREFIX}{key}"))
+    deleted = with_count(connection, row := find(connection, name, lock=True))
+    connection.execute(collections.update().filter_by(key=row.key).values(name=f"{_HIDDEN_PREFIX}{row.key}"))
     return deleted

@@ -61,6 +61,12 @@ def files_version(rows: PhotoRows) -> tuple[int, ...]:
     return count, last or 0, rows.execute(sa.select(sa.func.count()).where(_IS_EXCLUSION)).scalar_one()
 
 
+def with_content(rows: PhotoRows, content_hash: str) -> Photo | None:
+    """Return a photo of this very file, by preference one that is not missing and has a person's caption."""
+    copies = reversed(lookalikes(rows, content_hash, []))
+    return min(copies, key=lambda photo: (photo.missing, not photo.caption_edited), default=None)
+
+
 def lookalikes(rows: PhotoRows, content_hash: str, tones: Sequence[int]) -> list[Photo]:
     """Return photos that have this content or one of these tones, newest first."""
     wanted = {

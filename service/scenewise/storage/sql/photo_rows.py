@@ -15,7 +15,7 @@ from scenewise.storage.sql.collection_rows import CollectionRow
 from scenewise.storage.sql.column_types import pack_vector, unpack_vector
 from scenewise.storage.sql.database import Database
 from scenewise.storage.sql.reposting import repost
-from scenewise.storage.sql.schema import photos, postings, previews, staged_vectors, vectors
+from scenewise.storage.sql.schema import collections, photos, postings, previews, staged_vectors, vectors
 from scenewise.storage.sql.terms import terms_of
 
 IN_COLLECTION = photos.c.collection_key == sa.bindparam("collection")
@@ -27,8 +27,10 @@ _GET = PHOTOS.where(_IS_PHOTO)
 _KEYS = sa.select(photos.c.id, photos.c.key).where(IS_LISTED)
 _UPDATE = photos.update().where(_IS_PHOTO)
 _DELETE = photos.delete().where(_IS_PHOTO)
-_PREVIEW = sa.select(previews.c.jpeg).join(photos).where(_IS_PHOTO)
+_PREVIEW = sa.select(photos.c.content_hash, previews.c.jpeg).join(previews).where(_IS_PHOTO)
 _VECTOR = sa.select(vectors.c.vector).join(photos).where(_IS_PHOTO)
+_REVISE = collections.update().where(collections.c.key == sa.bindparam("collection"))
+_REVISE = _REVISE.values(revision=collections.c.revision + 1)
 _PHOTO = TypeAdapter(Photo)
 
 
@@ -41,10 +43,17 @@ class PhotoRows:
 
     def __init__(self, connection: sa.Connection, collection: CollectionRow) -> None:
         self.connection, self.collection = connection, collection
+        self._is_revised = False
 
     def execute(self, statement: sa.Executable, **parameters: object) -> sa.CursorResult:
         """Run a statement whose parameter `collection` is this collection's key."""
         return self.connection.execute(statement, {"collection": self.collection.key, **parameters})
+
+    def note_change(self) -> None:
+        """Give the collection a new version. Any statement that changes what a photo shows needs this."""
+        if not self._is_revised:
+            self.execute(_REVISE)
+            self._is_revised = True
 
     def get(self, photo_id: str) -> Photo:
         return to_photo(self._one(_GET, photo_id))
@@ -54,6 +63,10 @@ class PhotoRows:
 
     def preview(self, photo_id: str) -> bytes:
         return self._one(_PREVIEW, photo_id).jpeg
+
+    def hashed_preview(self, photo_id: str) -> tuple[str, bytes]:
+        content_hash, jpeg = self._one(_PREVIEW, photo_id)
+        return content_hash, jpeg
 
     def vector(self, photo_id: str) -> Floats:
         return unpack_vector(self._one(_VECTOR, photo_id).vector)
@@ -71,11 +84,13 @@ class PhotoRows:
         execute(vectors.insert(), packed)
         execute(previews.insert(), [{"key": key, "jpeg": new.preview} for key, new in keyed])
         self._add_postings({key: new.photo for key, new in keyed})
+        self.note_change()
 
     def update(self, photo_id: str, photo: Photo) -> None:
         key = self.execute(_KEYS, ids=[photo_id]).one().key
         self.execute(_UPDATE, photo=photo_id, **vars(photo))
         repost(self.connection, {(self.collection.key, key): photo})
+        self.note_change()
 
     def stage(self, search_id: str, by_id: Mapping[str, Floats]) -> None:
         """Keep another model's vectors of these photos, until the collection moves to that model."""
@@ -88,10 +103,9 @@ class PhotoRows:
         """This leaves the postings as they are, so an `update` must follow."""
         self.execute(_UPDATE, photo=photo_id, id=new_id)
 
-    def delete(self, photo_id: str) -> Photo:
-        photo = self.get(photo_id)
+    def delete(self, photo_id: str) -> None:
         self.execute(_DELETE, photo=photo_id)
-        return photo
+        self.note_change()
 
     def _one(self, statement: sa.Executable, photo_id: str) -> sa.Row:
         if (row := self.execute(statement, photo=photo_id).first()) is None:

@@ -21,6 +21,8 @@ collections = sa.Table(
     sa.Column("search_id", sa.Text, nullable=False),
     # The generation rises when all the vectors are exchanged, which invalidates every index of them.
     sa.Column("generation", sa.Integer, nullable=False),
+    # The revision rises with each transaction that adds, changes or deletes a photo.
+    sa.Column("revision", sa.BigInteger, nullable=False, server_default="0"),
     sqlite_autoincrement=True,
 )
 

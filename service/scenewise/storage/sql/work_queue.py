@@ -17,7 +17,7 @@ import sqlalchemy as sa
 from scenewise.domain.photos import Photo
 from scenewise.domain.work import Task
 from scenewise.errors import InvalidRequest
-from scenewise.storage.sql.collection_rows import IS_HIDDEN, CollectionRow
+from scenewise.storage.sql.collection_rows import IS_HIDDEN, ROWS, CollectionRow
 from scenewise.storage.sql.database import Database
 from scenewise.storage.sql.photo_rows import IN_COLLECTION, PHOTOS, PhotoRows, open_photos, to_photo
 from scenewise.storage.sql.schema import attempts, collections, photos, previews
@@ -34,7 +34,7 @@ _PAUSE_PER_SECOND = 20
 """While much is pending, counting it rests this many times as long as it took."""
 
 _LAST_KEY = sa.select(sa.func.max(photos.c.key)).where(photos.c.collection_key == collections.c.key)
-_HEADS = sa.select(collections, _LAST_KEY.scalar_subquery()).where(~IS_HIDDEN)
+_HEADS = ROWS.add_columns(_LAST_KEY.scalar_subquery()).where(~IS_HIDDEN)
 
 
 class Head(NamedTuple):
