@@ -201,9 +201,8 @@ def test_drawings_and_sidecars_overwrite_nothing(folder, server, photos):
     (folder / "IMG_1.scene.png").write_text("mine too")
     before = {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
-    run = scenewise(
-        "caption", DOG, CAR, CAT, "--draw", "--xmp", "--format", "jsonl", "--url", server.url, cwd=folder
-    )
+    flags = "--draw", "--xmp", "--min-confidence", 0, "--format", "jsonl", "--url", server.url
+    run = scenewise("caption", DOG, CAR, CAT, *flags, cwd=folder)
 
     assert all(path.read_bytes() == content for path, content in before.items())
     assert max(Image.open(folder / "IMG_1.scene-3.png").size) >= 1024

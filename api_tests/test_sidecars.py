@@ -71,7 +71,7 @@ def test_a_reviewed_caption_replaces_only_a_sidecar_that_nobody_has_changed(run,
     dog, cat, copy = (tmp_path / f"{name}.jpg" for name in ("dog", "cat", "copy"))
     dog.write_bytes(photos["dog"])
     cat.write_bytes(photos["cat"])
-    run("caption", dog, cat, "--xmp")
+    run("caption", dog, cat, "--xmp", "--min-confidence", 0)
     mine = (sidecar := tmp_path / "cat.jpg.xmp").read_text().replace("cat", "kitten")
     sidecar.write_text(mine)
     run("index", tmp_path)

@@ -1,8 +1,7 @@
 """The commands' flags. A command imports its heavy modules only when it runs, so that `--help` is quick."""
 
-import tempfile
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
 from click import argument, command, option
@@ -10,7 +9,14 @@ from click import argument, command, option
 from scenewise.cli.flags import with_settings
 from scenewise.domain import checks
 from scenewise.domain.filters import read_filter
-from scenewise.settings import ClientSettings, DatabaseSettings, EngineSettings, ServerSettings
+from scenewise.settings import (
+    ClientSettings,
+    DatabaseSettings,
+    EngineSettings,
+    PipelineSettings,
+    ServerSettings,
+)
+from scenewise_models.results import DOUBTFUL_BELOW, MAX_CONTEXT_LENGTH, CaptionOptions, Style
 
 
 def _folder(text: str) -> Path:
@@ -31,10 +37,25 @@ _exclude = option(
     help="leave out what matches, as in .gitignore; may be repeated",
 )
 _dry_run = option("--dry-run", is_flag=True, help="say what would happen, and change nothing")
-_NEUTRAL = 'neutral says "person" or "child"'
 _NUMBER = click.IntRange(min=1)
 _without_models = with_settings(ClientSettings, only=["url", *DatabaseSettings.model_fields])
-_WORD_COUNT = click.IntRange(checks.MIN_CAPTION_WORDS, checks.MAX_CAPTION_WORDS)
+_STYLE = click.Choice(get_args(Style))
+_max_words = option(
+    "--max-words",
+    type=click.IntRange(checks.MIN_CAPTION_WORDS, checks.MAX_CAPTION_WORDS),
+    help="the longest caption (default: 20, or 30 if detailed)",
+)
+_people = option(
+    "--people",
+    type=click.Choice(["described", "neutral"]),
+    default="described",
+    help='neutral says "person" or "child"',
+)
+_min_confidence = option(
+    "--min-confidence",
+    type=click.FloatRange(0, 1),
+    help=f"write no caption with less confidence into a file (default: {DOUBTFUL_BELOW['detailed']})",
+)
 
 
 @command()
@@ -138,21 +159,58 @@ def search_command(settings: ClientSettings, query: tuple[str, ...], **flags: An
 @command()
 @argument("files", type=Path, nargs=-1, required=True)
 @option("--format", type=click.Choice(["text", "jsonl", "csv"]), default="text")
-@option("--max-words", type=_WORD_COUNT, default=20, help="the longest caption (default: 20)")
-@option("--people", type=click.Choice(["described", "neutral"]), default="described", help=_NEUTRAL)
+@option("--style", type=_STYLE, default="quick", help="default: quick")
+@option("--context", default="", metavar="TEXT", help="words that steer a detailed caption, such as a name")
+@_max_words
+@_people
 @option("--draw", is_flag=True, help="save each picture with its boxes and relations, as NAME.scene.png")
 @option("--out", type=Path, default=".", help="the folder for --draw (default: the current one)")
 @option("--xmp", is_flag=True, help="write FILE.xmp, with any caption reviewed in the collection")
+@_min_confidence
+@_exclude
 @_collection
 @with_settings(ClientSettings)
 def caption_command(settings: ClientSettings, **flags: Any) -> None:
     from scenewise.cli import captioning, connection
 
-    job = captioning.CaptionJob(max_mb=settings.max_body_mb, **flags)
-    if job.xmp and (settings.database_url or settings.data_dir.exists()):
-        return connection.run(settings, job.run)
-    with tempfile.TemporaryDirectory() as empty:  # Nothing is stored, so the user's database is not opened.
-        connection.run(settings.model_copy(update={"data_dir": Path(empty), "database_url": None}), job.run)
+    job = captioning.CaptionJob(max_mb=settings.max_body_mb, **_with_caption_options(flags))
+    is_stored = job.xmp and (settings.database_url or settings.data_dir.exists())
+    (connection.run if is_stored else connection.run_without_collections)(settings, job.run)
+
+
+@command()
+@argument("target", type=click.Path(exists=True, path_type=Path), metavar="DIR")
+@option("--write", is_flag=True, help="put the alt text in the pages")
+@option("--check", is_flag=True, help="list the pictures that lack it, and fail if any do; runs no model")
+@option("--review", type=Path, metavar="FILE", help="make a CSV to edit, or with --write apply it")
+@option(
+    "--placeholders", is_flag=True, help='take a file\'s name, or a word such as "image", for no alt text'
+)
+@option("--site-url", metavar="URL", help="where DIR is served, such as https://example.com/docs/ or /docs/")
+@_exclude
+@option("--style", type=_STYLE, default="detailed", help="default: detailed")
+@_max_words
+@_people
+@_min_confidence
+@with_settings(ClientSettings, only=["url", *PipelineSettings.model_fields])
+def alt_command(settings: ClientSettings, **flags: Any) -> None:
+    """DIR is a folder of HTML, Markdown and CSV, or one such file. Nothing changes without --write."""
+    if flags["check"] and (flags["write"] or flags["review"]):
+        raise click.UsageError("--check changes nothing, so give it without --write and --review")
+    from scenewise.cli.alt import AltJob
+
+    AltJob(settings, **_with_caption_options(flags)).run()
+
+
+def _with_caption_options(flags: dict[str, Any]) -> dict[str, Any]:
+    names = flags.keys() & {"style", "context", "max_words", "people"}
+    options = CaptionOptions(**{name: flags.pop(name) for name in names})
+    if options.context and options.style != "detailed":
+        raise click.UsageError("--context needs --style detailed")
+    if len(options.context) > MAX_CONTEXT_LENGTH:
+        raise click.UsageError(f"--context may have at most {MAX_CONTEXT_LENGTH} characters")
+    bar = DOUBTFUL_BELOW[options.style] if flags["min_confidence"] is None else flags["min_confidence"]
+    return flags | {"options": options, "min_confidence": bar}
 
 
 @command()

@@ -7,8 +7,10 @@ import asyncio
 import io
 import signal
 import sys
+import tempfile
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing, closing
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -30,6 +32,12 @@ def run(settings: ClientSettings, work: Callable[[Library], Awaitable[None]]) ->
     asyncio.run(_run_connected(settings, open_local, work))
 
 
+def run_without_collections(settings: ClientSettings, work: Callable[[Library], Awaitable[None]]) -> None:
+    """Nothing is stored, so the user's database is not opened."""
+    with tempfile.TemporaryDirectory() as empty:
+        run(settings.model_copy(update={"data_dir": Path(empty), "database_url": None}), work)
+
+
 def run_without_models(settings: ClientSettings, work: Callable[[Records], Awaitable[None]]) -> None:
     def open_local(store: "Store") -> Records:
         from scenewise.library.records import LocalRecords
@@ -39,11 +47,16 @@ def run_without_models(settings: ClientSettings, work: Callable[[Records], Await
     asyncio.run(_run_connected(settings, open_local, work))
 
 
+def print_any_name() -> None:
+    """Let any file's name be printed, in any locale."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
+
+
 async def _run_connected(
     settings: ClientSettings, open_local: Callable[["Store"], Records], work: Callable[[Any], Awaitable[None]]
 ) -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):  # This lets any file's name be printed, in any locale.
-        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
+    print_any_name()
     flags = {name for name, value in click.get_current_context().params.items() if value is not None}
     # A flag wins over a variable, so a database that a flag names is used even if SCENEWISE_URL is set.
     if settings.url and ("url" in flags or flags.isdisjoint(DatabaseSettings.model_fields)):

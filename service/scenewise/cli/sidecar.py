@@ -55,11 +55,16 @@ async def reviewed_caption(library: Library, collection: str, path: Path, data: 
 
 
 def write_sidecar(path: Path, data: bytes, scene: Description, *, is_reviewed: bool) -> bool:
-    """Return False if a sidecar stays. A reviewed caption replaces one that is still as it was written."""
+    """Return False if a sidecar stays. An empty caption is left out.
+
+    One that is still as it was written gives way to a reviewed caption, or to any if it has no caption.
+    """
     sidecar, packet = path.with_name(f"{path.name}.xmp"), _packet(scene, written_fields(data), is_reviewed)
     names = [f"{start}.{suffix}" for start in (path.name, path.stem) for suffix in ("xmp", "XMP")]
     if existing := [other for other in map(path.with_name, names) if os.path.lexists(other)]:
-        if not (is_reviewed and _is_untouched(sidecar) and all(map(sidecar.samefile, existing))):
+        if not (_is_untouched(sidecar) and all(map(sidecar.samefile, existing))):
+            return False
+        if not is_reviewed and b"<rdf:Alt>" in sidecar.read_bytes():
             return False
         sidecar.unlink()
     with sidecar.open("xb") as file:
@@ -72,11 +77,13 @@ def _packet(scene: Description, held: set[Field], is_reviewed: bool) -> bytes:
     labels, lines = _keywords(scene), []
     for name, (field, kind) in _PROPERTIES.items():
         texts, language = (labels, "") if field == "keywords" else ([scene.caption], ' xml:lang="x-default"')
-        if texts and field not in held:
+        if any(texts) and field not in held:
             items = "".join(f"<rdf:li{language}>{escape(_NOT_XML.sub(' ', text))}</rdf:li>" for text in texts)
             lines.append(f"   <{name}><rdf:{kind}>{items}</rdf:{kind}></{name}>\n")
     # A scan must not take the model's words for a person's, even once another program has saved the sidecar.
-    digests = " ".join(map(digest_of, labels if is_reviewed else [scene.caption, *labels]))
+    digests = " ".join(
+        map(digest_of, labels if is_reviewed or not scene.caption else [scene.caption, *labels])
+    )
     return _signed(_BODY.format(OWN_NAMESPACE, digests, "".join(lines)).encode())
 
 

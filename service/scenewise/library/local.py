@@ -67,6 +67,9 @@ class LocalLibrary(LocalRecords):
     async def pictures_at_once(self) -> int:
         return self.inference.max_in_flight
 
+    async def caption_id(self) -> str:
+        return self._engine.caption_id
+
     async def describe(self, image: bytes, options: CaptionOptions) -> Description:
         return Description.of(await self.inference.describe(image, options))
 

@@ -24,7 +24,7 @@ from scenewise.domain.words import SetAside, SetAsidePage
 from scenewise.domain.work import Progress
 from scenewise.library.interface import retrying
 from scenewise.library.originals import Originals
-from scenewise_models.results import CaptionOptions
+from scenewise_models.results import USUAL_CAPTION, CaptionOptions
 
 Reply = TypeVar("Reply")
 _ERRORS = {kind.code: kind for kind in errors.ServiceError.__subclasses__()} | {"too_large": errors.TooLarge}
@@ -47,8 +47,13 @@ class RemoteLibrary:
     async def pictures_at_once(self) -> int:
         return (await self._call(dict, "GET", "status"))["pictures_at_once"]
 
+    async def caption_id(self) -> str:
+        return (await self._call(dict, "GET", "status"))["caption_id"]
+
     async def describe(self, image: bytes, options: CaptionOptions) -> Description:
-        params = _given(**vars(options))
+        params = {
+            name: value for name, value in vars(options).items() if value != getattr(USUAL_CAPTION, name)
+        }
         return await self._call(Description, "POST", "scenes", files={"image": image}, params=params)
 
     async def add(self, collection: str, addition: Addition) -> AddedPhoto:
