@@ -89,6 +89,7 @@ FRONT_MATTER = ["", "---\nimage: '![](a.png)'\n\nb: <img src=a.png>\n---\n", "++
 SAVED_AS = [("", "utf-8"), ("\ufeff", "utf-8"), ("\ufeff", "utf-16-le"), ("\ufeff", "utf-16-be")]
 
 line_ends = st.sampled_from(["\n", "\r\n"])
+any_line_ends = line_ends | st.just("\r")
 awkward = st.sampled_from([*"\"'<>&[]\\`*_|{}$~^!()=,;é日😀", "&amp;", "{{", "](b)", "-->", " ", "a"])
 alt_texts = st.lists(awkward, max_size=8).map(lambda parts: " ".join(f"A{''.join(parts)}".split()))
 
@@ -125,7 +126,7 @@ def test_html_gains_its_alt_texts_and_no_other_byte_changes(page, parts, line_en
 @given(
     st.sampled_from(FRONT_MATTER),
     st.lists(st.sampled_from(MARKDOWN_GAPS + MARKDOWN_WHOLE), max_size=8),
-    line_ends,
+    any_line_ends,
     st.sampled_from(SAVED_AS),
 )
 def test_markdown_gains_its_alt_texts_and_no_other_byte_changes(page, front, parts, line_end, saved_as):

@@ -16,7 +16,7 @@ _PICTURES = "img, input[type=image i], svg"
 _DECORATION = "[role=presentation i], [role=none i], [aria-hidden=true i], [aria-hidden=true i] *, svg *"
 # A lazy loader keeps the real address in one of these, and a blurred or empty picture in `src`.
 _LAZY = ("data-src", "data-lazy-src", "data-original", "data-srcset", "data-lazy-srcset")
-_CANDIDATE = re.compile(r"[\s,]*([^\s,]\S*?)(?:,+(?:\s|$)|$|\s+([\d.]*)[^,]*)")
+_CANDIDATE = re.compile(r"([^\s,]\S*?)(?:,+(?:\s|$)|$|\s+([\d.]*)[^,]*)")
 _SUPPLIES_ALT = re.compile(r"^(?!data-).*(?<![a-z])alt(?![a-z])|\{\{|\{\.\.\.|<|^v-bind$")
 """An attribute of such a name gives the alt text when the page is built or run, as `:alt` does in Vue."""
 _SAYS_NOTHING = re.compile(
@@ -138,12 +138,12 @@ def _control_of(picture: Element) -> Element | None:
     control = picture.closest("a[href], button, input")
     if not control or any(_value(control, name) for name in ("aria-label", "aria-labelledby", "title")):
         return None
+    if (control.select_one(_PICTURES) or picture) != picture:  # The first picture gives the name.
+        return None
     if words_in(control) or templates.is_templated(templates.reveal(control.text)):
         return None
-    others = [other for other in control.select(_PICTURES) if other != picture]
-    if any(_value(other, "alt") or _is_labelled(other) for other in others):
-        return None
-    return control if not others or control.select_one(_PICTURES) == picture else None
+    others = control.select(_PICTURES)[1:]
+    return None if any(_value(other, "alt") or _is_labelled(other) for other in others) else control
 
 
 def _doubt(picture: Element, control: Element | None) -> str:

@@ -15,29 +15,39 @@ from pyromark import Options
 
 from scenewise.site import templates
 from scenewise.site.gaps import Gap, Slot
-from scenewise.site.html import Markup
+from scenewise.site.html import Markup, says_nothing
+from scenewise.site.pictures import names_a_picture
 
 _PARSER = pyromark.Markdown(options=Options.ENABLE_TABLES | Options.ENABLE_FOOTNOTES)
 _FRONT_MATTER = re.compile(r"\A(---|\+\+\+)[ \t]*\r?\n(?!\s*\n).*?^(?:\1|\.\.\.)[ \t]*\r?$", re.S | re.M)
-_TITLE = re.compile(r"""^title\s*[:=][ \t]*["']?(\w.*?)["']?\s*$""", re.M)
+_TITLE = re.compile(r"""^title\s*[:=][ \t]*["']?(\w(?:.*[^\s"'])?)""", re.M)
 _ADMONITION = re.compile(r"^( *)((?:!!!|\?\?\?|===)[+!]? )(?=[\w\"])", re.M)
 _MARKDOWN_HOLDER = re.compile(r"^[ \t]*<\w+\s[^<>\n]*(?<=\s)markdown\b[^<>\n]*>[ \t]*\r?$", re.M)
 _JSX_HOLDER = re.compile(
     r"^[ \t]*</?(?:[A-Z]|(?:div|p|center|section|details|summary)\b)[^<>]*>[ \t]*\r?$"
-    r"|^[ \t]+(?=<|```|~~~|.*!\[)",
+    r"|^[ \t]++(?=<|```|~~~|.*!\[)",
     re.M,
 )
 _QUOTE_MARKS = re.compile(r"(?<=\n)[ \t>]*>(?=.*\S)")
 _OWN_ATTRIBUTES = re.compile(r"\{[^}\n]*(\balt=|role=.?(presentation|none)|aria-hidden=.?true|aria-label)")
-_BLOCKS = {"Paragraph": "p", "Item": "li", "TableCell": "section", "BlockQuote": "blockquote"}
+_TAGS = {"Paragraph": "p", "Item": "li", "TableCell": "section", "Link": "a"}
+_IMAGE_TEXT = re.compile(r"!\[([^][]*)\]")
 
 
 def gaps_in_markdown(text: str, *, is_mdx: bool = False) -> list[Gap]:
-    return _Outline(text, is_mdx).gaps() if "![" in text or re.search("<(img|svg|input)", text, re.I) else []
+    may_have_gaps = re.search("<(img|svg|input)", text, re.IGNORECASE) or any(
+        not alt.strip() or names_a_picture(alt) or says_nothing(alt, ()) for alt in _IMAGE_TEXT.findall(text)
+    )
+    return _Outline(text, is_mdx).gaps() if may_have_gaps else []
 
 
 def title_of_markdown(text: str) -> str:
     return _Outline(text, is_mdx=False).markup.title()
+
+
+def _named(event: Any) -> tuple[str, Any]:
+    """The parser gives a name alone, or a dictionary from the name to its details."""
+    return (event, None) if isinstance(event, str) else next(iter(event.items()))
 
 
 def _blank(found: re.Match[str]) -> str:
@@ -59,7 +69,8 @@ def _as_commonmark(text: str, is_mdx: bool) -> str:
 
 class _Outline:
     def __init__(self, text: str, is_mdx: bool) -> None:
-        self._skipped = len(text) - len(text := text.removeprefix("\ufeff"))
+        self._skipped = int(text.startswith("\ufeff"))
+        text = re.sub(r"\r(?!\n)", "\n", text[self._skipped :])
         self._source = _as_commonmark(text, is_mdx)
         self._data = self._source.encode()
         self._counted = 0, 0
@@ -109,32 +120,31 @@ class _Outline:
         self._length += len(part)
 
     def _read(self, event: Any, start: int, end: int, events: Any) -> None:
-        match event:
-            case {"Text": text} | {"Code": text}:
-                self._add(escape(text, quote=False))
-            case {"Html": _}:
-                self._add(self._data[start:end].decode(), self._offset(start))
-            case {"InlineHtml": text}:
+        kind, value = _named(event)
+        match kind:
+            case "Text" | "Code":
+                self._add(escape(value, quote=False))
+            case "Start":
+                self._open(*_named(value), start, end, events)
+            case "End":
+                kind, level = _named(value)
+                if tag := level if kind == "Heading" else _TAGS.get(kind):
+                    self._add(f"</{tag}>")
+            case "Html" | "InlineHtml":
                 source = self._data[start:end].decode()
-                if source.count(">") > text.count(">"):  # The tag goes on in the next line of a block quote.
+                if source.count(">") > value.count(">"):  # The tag goes on in the next line of a block quote.
                     source = _QUOTE_MARKS.sub(lambda found: " " * len(found[0]), source)
                 self._add(source, self._offset(start))
-            case {"Start": {"Image": image}}:
-                self._read_image(image, start, end, events)
-            case {"Start": {"Link": link}}:
-                self._add(f'<a href="{escape(link["dest_url"])}" title="{escape(link["title"])}">')
-            case {"End": "Link"}:
-                self._add("</a>")
-            case {"Start": {"Heading": {"level": level}}}:
-                self._add(f"<{level}>")
-            case {"End": {"Heading": level}}:
-                self._add(f"</{level}>")
-            case {"Start": str(block)} if block in _BLOCKS:
-                self._add(f"<{_BLOCKS[block]}>")
-            case {"End": str(block)} if block in _BLOCKS:
-                self._add(f"</{_BLOCKS[block]}>")
             case "SoftBreak" | "HardBreak":
                 self._add(" ")
+
+    def _open(self, kind: str, details: Any, start: int, end: int, events: Any) -> None:
+        if kind == "Image":
+            self._read_image(details, start, end, events)
+        elif kind == "Link":
+            self._add(f'<a href="{escape(details["dest_url"])}" title="{escape(details["title"])}">')
+        elif tag := details["level"] if kind == "Heading" else _TAGS.get(kind):
+            self._add(f"<{tag}>")
 
     def _read_image(self, image: dict[str, str], start: int, end: int, events: Any) -> None:
         first, depth = self._offset(start) + len("!["), 1

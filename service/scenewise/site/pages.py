@@ -4,8 +4,7 @@ import os
 import re
 import shutil
 import tempfile
-from bisect import bisect
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -64,12 +63,12 @@ class Page:
     def table(self) -> Table:
         return read_table(self.text) if self._suffix in TABLES else Table()
 
-    def line_at(self, offset: int) -> int:
-        return bisect(self._line_starts, offset) + 1
-
-    @cached_property
-    def _line_starts(self) -> list[int]:
-        return [found.end() for found in re.finditer(r"\r\n?|\n", self.text)]
+    def with_lines(self, gaps: Iterable[Gap]) -> Iterator[tuple[int, Gap]]:
+        """Yield the gaps in the order of the text, each after the number of its line."""
+        line, offset, line_end = 1, 0, "\n" if "\n" in self.text else "\r"
+        for gap in sorted(gaps, key=lambda gap: gap.slot.start):
+            line, offset = line + self.text.count(line_end, offset, gap.slot.start), gap.slot.start
+            yield line, gap
 
     def filled(self, texts: Mapping[Slot, str]) -> bytes:
         """Return the file with these alt texts.

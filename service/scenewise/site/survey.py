@@ -64,7 +64,7 @@ def survey(target: Path, exclude: Sequence[str], with_placeholders: bool) -> Sur
             continue
         wanted = [gap for gap in gaps if with_placeholders or not gap.is_placeholder]
         page_hash = hash_page(page) if wanted else b""
-        found.places += [Place(path, page.line_at(gap.slot.start), gap, page_hash) for gap in wanted]
+        found.places += [Place(path, line, gap, page_hash) for line, gap in page.with_lines(wanted)]
         found.pages, found.placeholders = found.pages + 1, found.placeholders + len(gaps) - len(wanted)
     return found
 

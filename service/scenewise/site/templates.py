@@ -41,7 +41,7 @@ _SITE_ROOT = re.compile(r"base_?url|root|static_url|site[._]url", re.IGNORECASE)
 
 def hide(text: str, syntax: re.Pattern[str]) -> str:
     """Bytes that could not be decoded are hidden too."""
-    text = re.sub("[\ud800-\udfff]", "\ufffd", text)
+    text = text.encode(errors="replace").decode()
     return syntax.sub(lambda found: found[0].translate(_HIDDEN), text)
 
 
