@@ -10,6 +10,8 @@ from scenewise.cli import main
 from scenewise_models.data.coco import read_coco
 from scenewise_models.engine import Engine
 from scenewise_models.evaluation.caching import CachedBackbone
+from scenewise_models.manifest import SHIPPED_WEIGHTS
+from scenewise_models.model_ids import caption_id
 from scenewise_models.options import EngineOptions
 from scenewise_models.pictures.decoding import decode
 from scenewise_models.runtime.onnx_runtime import OnnxRuntime
@@ -66,8 +68,11 @@ def test_a_coco_split_is_scored_on_what_the_server_would_say(small_data_dir, lab
 @needs_java
 def test_an_image_folder_is_scored_with_parts_switched_off(labelled, tmp_path):
     write_image_folder(tmp_path / "mine", labelled[:3])
-    results = evaluate(tmp_path, tmp_path, "--split", "mine", "--without", "regions", "--without", "hubness")
+    (names := tmp_path / "names.txt").write_text("gizmo\n")
+    flags = "--without", "regions", "--without", "hubness", "--names", str(names)
+    results = evaluate(tmp_path, tmp_path, "--split", "mine", *flags)
 
+    assert results["caption_id"] == caption_id(SHIPPED_WEIGHTS, None, names) != caption_id(SHIPPED_WEIGHTS)
     assert (results["photos"], results["reference_captions"], results["without"]) == (
         3,
         6,

@@ -49,7 +49,7 @@ def evaluate(flags: EvaluateOptions, options: EngineOptions) -> None:
     vrd = flags.data / "relations" / "vrd.jsonl"
     results = {
         "split": flags.split,
-        "caption_id": model_ids.caption_id(whole, engine.detector.identity),
+        "caption_id": model_ids.caption_id(whole, engine.detector.identity, options.names),
         "search_id": model_ids.search_id(whole, engine.detector.identity),
         "precision": engine.precision,
         "device": engine.device,
