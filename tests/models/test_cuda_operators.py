@@ -12,13 +12,15 @@ import pytest
 from scenewise_models.compiling.backbone import SHIPPED_BACKBONE
 from scenewise_models.compiling.detr import DETR_GRAPH
 from scenewise_models.compiling.half import all_in_half, products_in_half
-from scenewise_models.compiling.heads import GRAPHS, graph_path
+from scenewise_models.compiling.heads import GRAPHS, NAMING_GRAPHS, graph_path
 from scenewise_models.manifest import SHIPPED_WEIGHTS
+from scenewise_models.naming.tables import names_folder
 from scenewise_models.runtime.onnx_graphs import ROWS_GRAPH
 
 HALVED_BY = dict.fromkeys(
     [*(graph_path(SHIPPED_WEIGHTS, name) for name in GRAPHS), DETR_GRAPH], products_in_half
 )
+HALVED_BY |= {graph_path(names_folder(SHIPPED_WEIGHTS), name): products_in_half for name in NAMING_GRAPHS}
 HALVED_BY |= dict.fromkeys(sorted(SHIPPED_BACKBONE.glob("*.onnx")), all_in_half)
 
 
