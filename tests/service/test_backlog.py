@@ -197,6 +197,7 @@ def test_an_original_is_used_only_if_it_is_the_indexed_file_under_the_folder(dat
     asyncio.run(finished(backlog(database, decoding), originals))
     assert Counter(photo.kind for photo in listed(store)) == {"same": 1, "preview 0": 5}
     assert originals.read("another", store.get("c", "same")) is None
+    assert Originals("c", str(root), max_mb=0).read("c", store.get("c", "same")) is None
 
 
 @on_sqlite

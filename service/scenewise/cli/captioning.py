@@ -15,9 +15,9 @@ from scenewise.cli.in_order import started
 from scenewise.cli.sidecar import reviewed_caption, write_sidecar
 from scenewise.domain.photos import Description
 from scenewise.errors import Forbidden, InvalidRequest
-from scenewise.library.folder.files import read_file
 from scenewise.library.folder.tree import Tree
 from scenewise.library.interface import Library, retrying
+from scenewise.library.originals import read_file
 from scenewise.spreadsheet import csv_header, csv_row
 from scenewise_models.results import CaptionOptions
 

@@ -1,4 +1,7 @@
-"""Work is done on a photo's original where a folder still holds it, since a preview is small."""
+"""Users' picture files are read here.
+
+Work is done on a photo's original where a folder still holds it, since a preview is small.
+"""
 
 import hashlib
 import os
@@ -8,7 +11,14 @@ from pathlib import Path
 
 from scenewise.domain.files import unescape_path
 from scenewise.domain.photos import Photo
+from scenewise.errors import TooLarge
 from scenewise.settings import MEGABYTE
+
+
+def read_file(path: Path, max_mb: int) -> bytes:
+    if path.stat().st_size > max_mb * MEGABYTE:
+        raise TooLarge(f"The file is larger than {max_mb} MB. Raise --max-body-mb.")
+    return path.read_bytes()
 
 
 @dataclass(frozen=True)
@@ -23,9 +33,9 @@ class Originals:
         """Return None unless the photo's file is there, and is the very file that was indexed."""
         if collection != self.collection or photo.file is None:
             return None
-        with suppress(OSError, ValueError):
-            path, limit = Path(os.path.realpath(unescape_path(photo.file.path))), self.max_mb * MEGABYTE
-            if path.is_relative_to(self.root) and path.is_file() and path.stat().st_size <= limit:
-                data = path.read_bytes()
+        with suppress(OSError, ValueError, TooLarge):
+            path = Path(os.path.realpath(unescape_path(photo.file.path)))
+            if path.is_relative_to(self.root) and path.is_file():
+                data = read_file(path, self.max_mb)
                 return data if hashlib.sha256(data).hexdigest() == photo.content_hash else None
         return None

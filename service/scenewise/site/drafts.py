@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import NamedTuple, TextIO
 
 from scenewise.errors import InvalidRequest, ServiceError
-from scenewise.library.folder.files import read_file
 from scenewise.library.interface import Library, retrying
+from scenewise.library.originals import read_file
 from scenewise.site import svg
 from scenewise.site.needs import Need
 from scenewise.site.survey import cause_of

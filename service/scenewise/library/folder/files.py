@@ -1,16 +1,14 @@
-"""Which files under a folder are pictures to index, and how they are read."""
+"""Which files under a folder are pictures to index."""
 
 import hashlib
 import os
 import re
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 from pathspec import GitIgnoreSpec
 
-from scenewise.errors import InvalidRequest, TooLarge
-from scenewise.settings import MEGABYTE
+from scenewise.errors import InvalidRequest
 
 _PICTURES = {
     "jpeg": ".jpg .jpeg .jpe .jfif .mpo",
@@ -108,12 +106,6 @@ def is_system_folder(path: str) -> bool:
     if parent.endswith(_APPLE_LIBRARIES):  # The rest of such a library is thumbnails and edited versions.
         return name not in _APPLE_ORIGINALS
     return name in _SYSTEM_FOLDERS or name.endswith(".lrdata")
-
-
-def read_file(path: Path, max_mb: int) -> bytes:
-    if path.stat().st_size > max_mb * MEGABYTE:
-        raise TooLarge(f"The file is larger than {max_mb} MB. Raise --max-body-mb.")
-    return path.read_bytes()
 
 
 def hash_file(path: str) -> str | None:

@@ -16,10 +16,11 @@ from scenewise.domain.files import MAX_CHANGES, FileChanges, Move, StoredFile, u
 from scenewise.domain.photos import Addition
 from scenewise.errors import Conflict, InvalidRequest, NotFound, ServiceError
 from scenewise.library.folder.companions import details_of_file
-from scenewise.library.folder.files import File, holds, read_file, size_in
+from scenewise.library.folder.files import File, holds, size_in
 from scenewise.library.folder.planning import Plan, Planner
 from scenewise.library.folder.tree import Absence, Tree
 from scenewise.library.interface import Library, all_files, retrying
+from scenewise.library.originals import read_file
 
 logger = logging.getLogger(__name__)
 
