@@ -1,6 +1,6 @@
 """The models as the service sees them: pictures to scenes, and texts to search vectors."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from functools import partial
 from threading import get_ident
 
@@ -41,6 +41,8 @@ class Engine:
     search_floor: float
     """A photo that scores less is almost never what the query asks for."""
     dimensions: int
+    things: Container[str]
+    """The lexicon's names in lower case, in the singular and the plural."""
     device: str
     precision: str
     workers: int
@@ -76,6 +78,7 @@ class Engine:
         if own_names:
             prompts = list(map(prompt, own_names))
             tables = tables.with_names(own_names, self.backbone.kept_text_vectors(prompts, options.cache_dir))
+        self.things = tables.lexicon.forms
         self.heads = ServedHeads(weights, tables, options.cache_dir, self.precision, runtime)
         self.detector: Detector = detector or self.heads.detector
         self.picture_side = max(IMAGE_SIDE, self.detector.side)

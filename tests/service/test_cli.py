@@ -17,7 +17,8 @@ RELEASED_FLAGS = {
     "serve": "collection host port data-dir database-url redis-url cache-mb api-keys allow-no-key "
     f"allowed-hosts batch-size queue-size max-body-mb log-format {ENGINE}",
     "index": f"prune collection url data-dir database-url max-body-mb {ENGINE}",
-    "search": f"limit filter min-score json null collection url data-dir database-url max-body-mb {ENGINE}",
+    "search": "after before like not literal limit filter min-score json null collection url data-dir "
+    f"database-url max-body-mb {ENGINE}",
     "caption": f"format max-words people draw out xmp url max-body-mb {ENGINE}",
     "prepare": ENGINE,
     "export": "replace data-dir database-url",
@@ -94,6 +95,9 @@ def test_a_command_ignores_the_variables_of_other_commands(monkeypatch, tmp_path
         (["fetch"], "No such command 'fetch'"),
         (["search", "a dog", "--limit", "0"], "--limit"),
         (["search", "a dog", "--json", "-0"], "not both"),
+        (["search"], "Give a QUERY"),
+        (["search", "--after", "2019-02-30"], "not a date"),
+        (["search", "--after", "2020", "--before", "2019"], "later than"),
         (["caption", "a.jpg", "--max-words", "2"], "--max-words"),
         (["train", "data", "--work", "work"], "exactly one of --out"),
         (["evaluate", "data", "--split", "test", "--without", "eyes"], "semantic-branch"),

@@ -143,11 +143,17 @@ def test_a_rename_keeps_everything_and_overwrites_nothing(store):
     assert (found(store, 1, 5), store.preview("c", "moved")) == (["moved", "b"], b"preview 1")
 
 
-@pytest.mark.parametrize("order", ["newest", "id", "confidence"])
+@pytest.mark.parametrize("order", ["newest", "id", "confidence", "taken", "taken_asc"])
 def test_pages_have_no_repeats_or_gaps_while_photos_come_and_go(store, order):
     ids = ["b", "B", "a/1", "é", "a b", "Z", "旅", "10", "9", "_"]
-    added = store.put("c", MODEL, [new(name, confidence=n % 3 / 10) for n, name in enumerate(ids)])
-    expected = added[::-1] if order == "newest" else sorted(added, key=lambda photo: getattr(photo, order))
+    dates = itertools.cycle([None, "2021-07-14T09:00:00", "2019-01-01T00:00:00"])
+    photos = [new(name, confidence=n % 3 / 10, taken=next(dates)) for n, name in enumerate(ids)]
+    added = store.put("c", MODEL, photos)
+    expected = {
+        "newest": added[::-1],
+        "taken": sorted(added, key=lambda photo: photo.taken or "")[::-1],
+        "taken_asc": sorted(added, key=lambda photo: photo.taken or "~"),
+    }.get(order) or sorted(added, key=lambda photo: getattr(photo, order))
     only, seen, cursor = parse_filter({"not": {"metadata.late": True}}), [], None
     for turn in itertools.count():
         page = store.page("c", order, 3, cursor, only)

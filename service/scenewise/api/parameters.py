@@ -28,7 +28,7 @@ class StrictBody(BaseModel, extra="forbid"):
     @classmethod
     def _refuse_unknown(cls, given: object) -> object:
         if isinstance(given, dict):
-            refuse_unknown(given, cls.model_fields)
+            refuse_unknown(given, [field.alias or name for name, field in cls.model_fields.items()])
         return given
 
 

@@ -8,7 +8,9 @@ from click import argument, command, option
 
 from scenewise.cli.flags import with_settings
 from scenewise.domain import checks
+from scenewise.domain.dates import check_taken, period_of
 from scenewise.domain.filters import read_filter
+from scenewise.errors import InvalidRequest
 from scenewise.settings import (
     ClientSettings,
     DatabaseSettings,
@@ -23,6 +25,14 @@ def _folder(text: str) -> Path:
     if not Path(text).is_dir():
         raise click.UsageError(f"{text} is not a folder")
     return Path(text).resolve()
+
+
+def _date(text: str) -> str:
+    try:
+        check_taken(text)
+    except InvalidRequest as error:
+        raise ValueError(str(error).removeprefix("taken: ")) from None
+    return period_of(text)
 
 
 _collection = option(
@@ -137,23 +147,28 @@ def aside_command(settings: ClientSettings, **flags: Any) -> None:
 
 
 @command()
-@argument("query", nargs=-1, required=True)
+@argument("query", nargs=-1)
+@option("--after", type=_date, metavar="DATE", help="only photos taken on or after this year, month or day")
+@option("--before", type=_date, metavar="DATE", help="only photos taken before it")
+@option("--like", type=Path, metavar="FILE", help="search by this picture")
+@option(
+    "--not", "without", multiple=True, metavar="TEXT", help="leave out photos that show this; may be repeated"
+)
+@option("--literal", is_flag=True, help="read no date, place, kind or negation from QUERY")
 @option("--limit", type=click.IntRange(1, checks.MAX_PAGE_SIZE), default=10, help="default: 10")
 @option("--filter", type=read_filter, metavar="JSON", help="""such as '{"objects": "dog"}'""")
-@option("--min-score", type=click.FloatRange(-1, 1), help="replaces the floor; -1 keeps every hit")
+@option(
+    "--min-score", type=click.FloatRange(-1, 1), help="the lowest score that matches; -1 keeps every photo"
+)
 @option("--json", "as_json", is_flag=True, help="print each hit as a line of JSON")
 @option("-0", "--null", is_flag=True, help="end each path with NUL, for xargs -0")
 @_collection
 @with_settings(ClientSettings)
-def search_command(settings: ClientSettings, query: tuple[str, ...], **flags: Any) -> None:
-    from scenewise.cli import connection, folders
-    from scenewise.domain.queries import SearchOptions
+def search_command(settings: ClientSettings, **flags: Any) -> None:
+    """QUERY may name a date, a place or a kind of picture, as in "dog in Lisbon last summer"."""
+    from scenewise.cli import connection, searching
 
-    if flags["as_json"] and flags["null"]:
-        raise click.UsageError("Give --json or --null, not both")
-    text = checks.check_text(" ".join(query), "QUERY")
-    options = SearchOptions(**{name: flags.pop(name) for name in ("limit", "filter", "min_score")})
-    connection.run(settings, lambda library: folders.search(library, text, options, **flags))
+    connection.run(settings, searching.SearchJob(max_mb=settings.max_body_mb, **flags).run)
 
 
 @command()

@@ -1,16 +1,13 @@
-"""The work and the output of `scenewise index`, `forget`, `admit` and `search`."""
+"""The work and the output of `scenewise index`, `forget` and `admit`."""
 
-import json
 import os
 import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
 
 from scenewise.cli.progress import follow, mention_unfinished, progress_bar
 from scenewise.domain.files import FileChanges, file_id, is_below, unescape_path
-from scenewise.domain.queries import SearchOptions, Term
 from scenewise.errors import InvalidRequest, NotFound
 from scenewise.library.folder.planning import Plan
 from scenewise.library.folder.sync import FolderSync
@@ -121,22 +118,3 @@ async def _mention_set_aside(records: Records, collection: str) -> None:
             print(
                 f"Photos whose words are set aside: {count}. `scenewise aside` lists them.", file=sys.stderr
             )
-
-
-async def search(
-    library: Library, text: str, options: SearchOptions, collection: str, as_json: bool, null: bool
-) -> None:
-    try:
-        hits = (await retrying(library.search, collection, [Term(text)], options)).results
-    except NotFound as error:
-        raise NotFound(f"There is no collection '{collection}'. Run: scenewise index FOLDER") from error
-    for hit in hits:
-        path = hit.metadata.get("path", hit.id)
-        line = (
-            json.dumps(asdict(hit) | {"path": path}, ensure_ascii=False)
-            if as_json
-            else unescape_path(str(path))
-        )
-        print(line, end="\0" if null else "\n")
-    if not hits:
-        print("Nothing matches. --min-score -1 shows the nearest photos.", file=sys.stderr)

@@ -9,11 +9,13 @@ from scenewise.domain.text import words
 COMMON_WORDS = Path(__file__).with_name("common_words.txt.gz")
 """These come from SCOWL. NOTICE has its terms, and tools/build_common_words.py rebuilds the list."""
 
+_PHOTO_WORDS = "photo photos photograph photographs picture pictures pic pics image images"
+PHOTO_WORDS = frozenset(_PHOTO_WORDS.split())
 _STOP_WORDS = """
     a an the of in on at to for from with by and or is are was were s my our me us all any some that
-    photo photos photograph photographs picture pictures pic pics image images taken show find please
+    taken show find please
 """
-STOP_WORDS = frozenset(_STOP_WORDS.split())
+STOP_WORDS = PHOTO_WORDS.union(_STOP_WORDS.split())
 _IRREGULAR = {"men": "man", "women": "woman", "children": "child", "people": "person", "mice": "mouse"}
 _IRREGULAR |= {"geese": "goose", "feet": "foot", "teeth": "tooth", "knives": "knife", "leaves": "leaf"}
 _IRREGULAR |= {"wolves": "wolf", "calves": "calf", "shelves": "shelf", "scarves": "scarf", "cacti": "cactus"}
@@ -40,6 +42,12 @@ def forms(word: str) -> list[str]:
     singulars = [stem for stem in (word[:-1], word[:-2], word[:-3] + "y") if word in _plurals(stem)]
     others = [other for other in singulars if is_common(other)] or filter(is_common, _plurals(word))
     return [word, *others]
+
+
+def phrase_forms(phrase: str) -> list[str]:
+    """Return the key words of a phrase such as "the parked cars", with each form of its last word."""
+    *modifiers, noun = key_words(phrase) or [phrase]
+    return [" ".join([*modifiers, form]) for form in forms(noun)]
 
 
 def _plurals(word: str) -> list[str]:

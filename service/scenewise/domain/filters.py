@@ -21,7 +21,7 @@ LABEL_FIELDS = ("objects", "tags", "kind", "keywords", "people", *PLACE_FIELDS)
 NAME_FIELDS = frozenset((*LABEL_FIELDS, "title", "description"))
 """Their values are compared without case, accents and punctuation."""
 _FIELDS = (*LABEL_FIELDS, "place", "place.latitude", "place.longitude", "title", "description", "rating")
-_FIELDS += ("taken", "month_day", "caption_edited", "missing", "content_hash")
+_FIELDS += ("taken", "month_day", "named_date", "caption_edited", "missing", "content_hash")
 _PLACE_SIGNS = ("place.latitude", "place.country", "place.region", "place.town", "place.locality")
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _PAST = "~"
@@ -85,8 +85,10 @@ class Filter:
 
 def parse_filter(given: object) -> Filter | None:
     """Return None if `given` sets no condition."""
-    if given is None or given == {}:
-        return None
+    return None if given is None or given == {} else filter_of(given)
+
+
+def filter_of(given: object) -> Filter:
     try:
         return Filter(_Parser().all_of(given, depth=1), given)
     except ValueError as error:
@@ -98,6 +100,19 @@ def read_filter(text: str | None) -> Filter | None:
         return parse_filter(from_json((text or "null").encode()))
     except ValueError as error:
         raise InvalidRequest(f"filter: it is not valid JSON: {error}.", "filter") from error
+
+
+def all_of(*filters: Filter | None) -> Filter | None:
+    """Join filters that have each been checked against the limits."""
+    given = [one for one in filters if one]
+    if len(given) < 2:
+        return given[0] if given else None
+    return Filter(And([one.condition for one in given]), {"and": [one.source for one in given]})
+
+
+def any_of(conditions: list[dict[str, Any]]) -> dict[str, Any]:
+    """Join conditions that are in JSON."""
+    return conditions[0] if len(conditions) == 1 else {"or": conditions}
 
 
 class _Parser:

@@ -14,7 +14,7 @@ from pydantic_core import to_json
 from scenewise.domain.checks import merged_metadata
 from scenewise.domain.details import Details
 from scenewise.domain.files import FILE_KEYS, FileRecord
-from scenewise.domain.queries import Floats
+from scenewise.domain.queries import Floats, Suggestion
 from scenewise.errors import Changed
 from scenewise_models.results import DetectedObject, Relation, Scene, Tag
 
@@ -196,6 +196,9 @@ class Page:
     images: list[Photo]
     next_cursor: str | None
     count: int
+    undated: int = 0
+    """The number of photos that the filter leaves out only because they have no date."""
+    suggestions: list[Suggestion] = field(default_factory=list)
 
 
 class SearchId(str):

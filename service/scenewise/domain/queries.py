@@ -1,6 +1,7 @@
 """What a search asks for, and what it finds."""
 
 from dataclasses import dataclass, field
+from datetime import date
 from typing import TYPE_CHECKING, Any, Literal
 
 from scenewise.domain.details import Place
@@ -14,7 +15,8 @@ if TYPE_CHECKING:  # A command that only talks to a server starts sooner without
 else:
     Floats = Any
 Strength = Literal["exact", "strong", "likely", "weak"]
-Order = Literal["newest", "id", "confidence"]
+Order = Literal["newest", "id", "confidence", "taken", "taken_asc"]
+PartType = Literal["date", "place", "kind", "without"]
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,10 @@ class SearchOptions:
     min_score: float | None = None
     without: tuple[str, ...] = ()
     """Photos that show any of these things are left out."""
+    interpret: bool = True
+    """Dates, places, kinds and absent things are read from the text."""
+    today: date | None = None
+    """Such dates as "yesterday" count from this day, or else from this machine's."""
 
 
 @dataclass(frozen=True)
@@ -83,3 +89,41 @@ class Found:
     """If this is false, `total` is an estimate."""
     closest: list[Hit] = field(default_factory=list)
     """The best photos that do not match. Only the last page has them."""
+
+
+@dataclass(frozen=True)
+class Part:
+    """Some words of a query, which were taken as a condition."""
+
+    type: PartType
+    words: str
+    label: str
+    filter: dict[str, Any] | None
+    removed: str
+    """The query without these words. It is empty if nothing else was asked."""
+    literal: str
+    """The query with these words in quotes, so that they are taken as they are."""
+
+
+@dataclass(frozen=True)
+class Interpretation:
+    text: str = ""
+    """What is left of the query for the pictures to show. If it is empty, the photos are listed by date."""
+    parts: list[Part] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    """No photo has this value in this field. `nearest` holds any similar values that some photo has."""
+
+    field: str
+    value: str
+    nearest: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Answer(Found):
+    interpretation: Interpretation
+    undated: int
+    """The number of photos that are left out only because they have no date."""
+    suggestions: list[Suggestion]

@@ -9,7 +9,7 @@ from scenewise.domain.checks import MAX_PAGE_SIZE
 from scenewise.domain.files import MAX_FILES_PAGE, FileChanges, FilePage, StoredFile
 from scenewise.domain.filters import Filter
 from scenewise.domain.photos import AddedPhoto, Addition, Description, Edit, Page, Photo
-from scenewise.domain.queries import Found, Order, SearchOptions, Term
+from scenewise.domain.queries import Answer, Order, SearchOptions, Term
 from scenewise.domain.words import SetAside, SetAsidePage
 from scenewise.domain.work import Progress
 from scenewise.errors import Overloaded, Unavailable
@@ -60,7 +60,7 @@ class Library(Records, Protocol):
 
     async def delete(self, collection: str, photo_id: str) -> Photo: ...
 
-    async def search(self, collection: str, terms: Sequence[Term], options: SearchOptions) -> Found: ...
+    async def search(self, collection: str, terms: Sequence[Term], options: SearchOptions) -> Answer: ...
 
     def finish_work(self, collection: str, originals: Originals) -> AsyncIterator[list[Progress]]:
         """Yield the progress of a collection's background work, first as it stands, until none is running."""

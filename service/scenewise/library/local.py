@@ -21,7 +21,7 @@ from scenewise.domain.photos import (
     Photo,
     SearchId,
 )
-from scenewise.domain.queries import Found, SearchOptions, Term
+from scenewise.domain.queries import Answer, SearchOptions, Term
 from scenewise.domain.timeline import Timeline
 from scenewise.domain.work import Progress
 from scenewise.errors import Conflict, ServiceError
@@ -135,7 +135,7 @@ class LocalLibrary(LocalRecords):
 
         return await asyncio.gather(*map(add_one, additions))
 
-    async def search(self, collection: str, terms: Sequence[Term], options: SearchOptions) -> Found:
+    async def search(self, collection: str, terms: Sequence[Term], options: SearchOptions) -> Answer:
         return await self._searcher.search(collection, terms, options)
 
     async def get(self, collection: str, photo_id: str) -> Photo:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import TypeVar
 
 from scenewise.domain.files import FileChanges, FilePage, StoredFile
@@ -10,6 +11,7 @@ from scenewise.domain.filters import Filter
 from scenewise.domain.photos import Page, Photo
 from scenewise.domain.queries import Order
 from scenewise.domain.words import SetAside, SetAsidePage
+from scenewise.library.search.suggestions import suggest
 from scenewise.storage.store import Store
 
 Result = TypeVar("Result")
@@ -26,7 +28,12 @@ class LocalRecords:
     async def page(
         self, collection: str, order: Order, limit: int, cursor: str | None, only: Filter | None = None
     ) -> Page:
-        return await asyncio.to_thread(self._store.page, collection, order, limit, cursor, only)
+        page = await asyncio.to_thread(self._store.page, collection, order, limit, cursor, only)
+        if page.count or not only:
+            return page
+        return replace(
+            page, suggestions=await asyncio.to_thread(suggest, self._store.vocabulary(collection), only)
+        )
 
     async def files(self, collection: str, limit: int, cursor: str | None) -> FilePage:
         return await asyncio.to_thread(self._records.files, collection, limit, cursor, excluded=False)

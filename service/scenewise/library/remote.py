@@ -7,6 +7,7 @@ import ssl
 from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict
+from datetime import date
 from functools import cache
 from typing import Any, TypeVar
 from urllib.parse import quote
@@ -19,7 +20,7 @@ from scenewise import errors
 from scenewise.domain.files import FileChanges, FilePage, StoredFile
 from scenewise.domain.filters import Filter
 from scenewise.domain.photos import AddedPhoto, Addition, Description, Edit, Page, Photo
-from scenewise.domain.queries import Found, Order, SearchOptions, StoredPhoto, Term
+from scenewise.domain.queries import Answer, Order, SearchOptions, StoredPhoto, Term
 from scenewise.domain.words import SetAside, SetAsidePage
 from scenewise.domain.work import Progress
 from scenewise.library.interface import retrying
@@ -83,11 +84,14 @@ class RemoteLibrary:
         params = _given(order=order, limit=limit, cursor=cursor, filter=only and json.dumps(only.source))
         return await self._call(Page, "GET", f"collections/{collection}/images", params=params)
 
-    async def search(self, collection: str, terms: Sequence[Term], options: SearchOptions) -> Found:
-        body = vars(options) | {"terms": [_subject(term) | {"weight": term.weight} for term in terms]}
-        body["filter"] = options.filter and options.filter.source
-        del body["without"]
-        return await self._call(Found, "POST", f"collections/{collection}/search", json=body)
+    async def search(self, collection: str, terms: Sequence[Term], options: SearchOptions) -> Answer:
+        body = vars(options) | {
+            "terms": [_subject(term) | {"weight": term.weight} for term in terms],
+            "filter": options.filter and options.filter.source,
+            "today": (options.today or date.today()).isoformat(),
+        }
+        body["not"] = body.pop("without")
+        return await self._call(Answer, "POST", f"collections/{collection}/search", json=body)
 
     async def finish_work(self, collection: str, originals: Originals) -> AsyncIterator[list[Progress]]:
         """The server does the work, and has originals only if it serves their folder."""

@@ -16,6 +16,8 @@ from scenewise.domain.details import Place
 
 DATA = Path(__file__).with_name("gazetteer.npz")
 STEPS_PER_DEGREE = 180
+COUNTRY_SIZE = 10**7
+"""This stands for the population of a country."""
 
 _KM_PER_DEGREE = 111.2
 _PEOPLE_PER_KM2 = 3000

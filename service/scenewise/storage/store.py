@@ -8,7 +8,7 @@ from scenewise.domain.checks import numbered_ids
 from scenewise.domain.deletions import Deleted, Deletion
 from scenewise.domain.filters import Filter
 from scenewise.domain.photos import AddedPhoto, Addition, Collection, Edit, NewPhoto, Page, Photo
-from scenewise.domain.queries import Floats, Found, Order, Query
+from scenewise.domain.queries import Floats, Found, Order, Query, SearchOptions
 from scenewise.domain.timeline import Timeline
 from scenewise.errors import Conflict, NotFound
 from scenewise.storage.deleting import delete_photos
@@ -19,10 +19,11 @@ from scenewise.storage.sql import collection_rows
 from scenewise.storage.sql.database import Database
 from scenewise.storage.sql.erasing import erase_hidden
 from scenewise.storage.sql.file_rows import with_content
-from scenewise.storage.sql.listing import read_page
+from scenewise.storage.sql.listing import count_undated, read_hits, read_page
 from scenewise.storage.sql.photo_rows import PhotoRows, open_photos
 from scenewise.storage.sql.selecting import read_timeline
 from scenewise.storage.sql.snapshot import Snapshot
+from scenewise.storage.sql.vocabulary import Vocabulary
 
 _ROWS_AT_ONCE = 1000
 
@@ -97,6 +98,17 @@ class Store:
 
     def search(self, collection: str, search_id: str, query: Query) -> Found:
         return self.index.search(collection, search_id, query)
+
+    def list_hits(self, collection: str, options: SearchOptions) -> Found:
+        with open_photos(self._database, collection) as rows:
+            return read_hits(rows, options)
+
+    def count_undated(self, collection: str, only: Filter) -> int:
+        with open_photos(self._database, collection) as rows:
+            return count_undated(rows, only)
+
+    def vocabulary(self, collection: str) -> Vocabulary:
+        return Vocabulary(self._database, collection)
 
     def page(
         self, collection: str, order: Order, limit: int, cursor: str | None = None, only: Filter | None = None

@@ -18,6 +18,7 @@ from scenewise.errors import InvalidRequest
 
 router = APIRouter(prefix="/collections", tags=["collections"])
 _CHANGED: dict[int | str, dict[str, Any]] = {412: {"model": ChangedReply, "description": "It has changed."}}
+_ORDERS = "`taken` puts the latest first, `taken_asc` the earliest, and `confidence` the least confident."
 
 
 class PhotoChanges(StrictBody):
@@ -81,7 +82,7 @@ async def list_photos(
     only: Only,
     limit: Annotated[int, Query(ge=1, le=MAX_PAGE_SIZE)] = 100,
     cursor: Annotated[str | None, Query(description="The last page's `next_cursor`.")] = None,
-    order: Annotated[Order, Query(description="`confidence` puts the least confident first.")] = "newest",
+    order: Annotated[Order, Query(description=_ORDERS)] = "newest",
 ) -> Page:
     return await library.page(name, order, limit, cursor, only)
 

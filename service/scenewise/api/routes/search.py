@@ -1,6 +1,7 @@
 """Routes that search a collection."""
 
-from typing import Any
+from datetime import date
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
@@ -10,24 +11,33 @@ from scenewise.api.errors import validating
 from scenewise.api.parameters import StrictBody
 from scenewise.api.uploads import decode_data_uri, read_upload, request_body
 from scenewise.domain.checks import MAX_PAGE_SIZE, check_id, check_text
-from scenewise.domain.filters import FILTER_EXAMPLE, parse_filter, read_filter
-from scenewise.domain.queries import Found, SearchOptions, StoredPhoto, Term
+from scenewise.domain.filters import FILTER_EXAMPLE, Filter, parse_filter, read_filter
+from scenewise.domain.queries import Answer, SearchOptions, StoredPhoto, Term
 from scenewise.errors import InvalidRequest
 
-NOT_WEIGHT = -0.5
+_MAX_TERMS = 16
+_NOT = "What the photos must not show."
 router = APIRouter(prefix="/collections", tags=["search"])
 
 
-class _Paged(BaseModel):
+class _Options(BaseModel):
     limit: int = Field(10, ge=1, le=MAX_PAGE_SIZE)
     offset: int = Field(0, ge=0, le=10_000)
     min_score: float | None = Field(None, ge=-1, le=1, description="This replaces the model's floor.")
+    interpret: bool = Field(True, description="Dates, places, kinds and negations are read from the text.")
+    today: date | None = Field(None, description='The day from which such dates as "yesterday" count.')
+
+    def options(self, only: Filter | None, without: list[str]) -> SearchOptions:
+        things = tuple(check_text(thing, "not") for thing in without)
+        return SearchOptions(
+            self.limit, self.offset, only, self.min_score, things, self.interpret, self.today
+        )
 
 
-class SearchQuery(_Paged):
+class SearchQuery(_Options):
     q: str | None = Field(None, examples=["a dog on a beach"])
     like: str | None = Field(None, description="The id of a photo. That photo is left out of the results.")
-    unlike: str | None = Field(None, alias="not", description="What the photos should not show.")
+    unlike: str | None = Field(None, alias="not", description=_NOT)
     filter: str | None = Field(None, description="A JSON object.", examples=[FILTER_EXAMPLE])
 
     def parse(self, *pictures: bytes) -> tuple[list[Term], SearchOptions]:
@@ -36,11 +46,9 @@ class SearchQuery(_Paged):
             terms.append(Term(check_text(self.q, "q")))
         if self.like is not None:
             terms.append(Term(StoredPhoto(check_id(self.like, "like"))))
-        if not terms:
-            raise InvalidRequest("q: a text is required, unless `like` names a photo.", "q")
-        if self.unlike is not None:
-            terms.append(Term(check_text(self.unlike, "not"), NOT_WEIGHT))
-        return terms, SearchOptions(self.limit, self.offset, read_filter(self.filter), self.min_score)
+        if not (only := read_filter(self.filter)) and not terms:
+            raise InvalidRequest("q: a text is required, unless there is `like` or a filter.", "q")
+        return terms, self.options(only, [] if self.unlike is None else [self.unlike])
 
 
 class SearchTerm(StrictBody):
@@ -62,13 +70,18 @@ class SearchTerm(StrictBody):
         raise InvalidRequest(f"{param}: give exactly one of text, id and image.", param)
 
 
-class SearchBody(_Paged, StrictBody):
-    terms: list[SearchTerm] = Field(min_length=1, max_length=16)
+class SearchBody(_Options, StrictBody):
+    terms: list[SearchTerm] = Field(max_length=_MAX_TERMS)
+    unlike: str | Annotated[list[str], Field(max_length=_MAX_TERMS)] = Field(
+        [], alias="not", description=_NOT
+    )
     filter: dict[str, Any] | None = Field(None, examples=[{"objects": "dog"}])
 
     def parse(self) -> tuple[list[Term], SearchOptions]:
         terms = [term.parse(f"terms[{index}]") for index, term in enumerate(self.terms)]
-        return terms, SearchOptions(self.limit, self.offset, parse_filter(self.filter), self.min_score)
+        if not (only := parse_filter(self.filter)) and not terms:
+            raise InvalidRequest("terms: give at least one term, or a filter.", "terms")
+        return terms, self.options(only, [self.unlike] if isinstance(self.unlike, str) else self.unlike)
 
 
 def _documented_parameters() -> list[dict[str, Any]]:
@@ -91,15 +104,15 @@ def _documented_body() -> dict[str, Any]:
 
 
 @router.get("/{name}/search", openapi_extra={"parameters": _documented_parameters()})
-async def search(library: ReadyLibrary, name: Name, request: Request) -> Found:
-    """Finds the photos that best match a text or a stored photo. A plain text's weak matches are dropped."""
+async def search(library: ReadyLibrary, name: Name, request: Request) -> Answer:
+    """Finds the photos that best match a text or a stored photo. The reply says how the text was read."""
     with validating():
         terms, options = SearchQuery.model_validate(dict(request.query_params)).parse()
     return await library.search(name, terms, options)
 
 
 @router.post("/{name}/search", openapi_extra=_documented_body())
-async def search_by_terms(library: ReadyLibrary, name: Name, request: Request) -> Found:
+async def search_by_terms(library: ReadyLibrary, name: Name, request: Request) -> Answer:
     """Searches by weighted terms in JSON, or by an uploaded picture with any of GET's parameters."""
     with validating():
         if request.headers.get("content-type", "").lower().startswith("application/json"):

@@ -2,12 +2,28 @@
 
 import asyncio
 from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date
 
 import numpy as np
 
+from scenewise.domain.english import phrase_forms
+from scenewise.domain.filters import all_of, filter_of
 from scenewise.domain.photos import SearchId
-from scenewise.domain.queries import Floats, Found, Query, SearchOptions, StoredPhoto, Term
+from scenewise.domain.queries import (
+    Answer,
+    Floats,
+    Found,
+    Interpretation,
+    Query,
+    SearchOptions,
+    StoredPhoto,
+    Term,
+)
 from scenewise.errors import InvalidRequest
+from scenewise.library.search.context import Context
+from scenewise.library.search.interpreting import Meaning, interpret
+from scenewise.library.search.suggestions import suggest
 from scenewise.pipeline.inference import Inference
 from scenewise.storage.store import Store
 from scenewise_models.engine import Engine
@@ -17,11 +33,51 @@ class Searcher:
     def __init__(self, engine: Engine, inference: Inference, store: Store, search_id: SearchId) -> None:
         self._engine, self._inference, self._store, self._search_id = engine, inference, store, search_id
 
-    async def search(self, collection: str, terms: Sequence[Term], options: SearchOptions) -> Found:
-        return await self._rank(collection, terms, options)
+    async def search(self, collection: str, terms: Sequence[Term], options: SearchOptions) -> Answer:
+        """With no terms, or with a text that is only a date, a place or a kind, the photos are listed."""
+        vocabulary = self._store.vocabulary(collection)
+        texts = [term.subject for term in terms if term.weight > 0 and isinstance(term.subject, str)]
+        text = texts[0] if len(texts) == 1 else ""
+        meaning = Meaning(Interpretation(text))
+        if text and options.interpret:
+            context, today = Context(vocabulary, self._engine.things), options.today or date.today()
+            meaning = await asyncio.to_thread(interpret, text, context, today)
+        content, parts = meaning.interpretation.text, meaning.interpretation.parts
+        terms = [replace(term, subject=content) if term.subject == text else term for term in terms]
+        options = replace(options, without=options.without + meaning.without)
+        conditions = [filter_of(part.filter) for part in parts if part.filter]
+        only = all_of(options.filter, *conditions)
+
+        found = await self._find(collection, terms, replace(options, filter=only))
+        if conditions and content and not found.total:
+            # A dog from another year is closer to "dog 2019" than the other photos of 2019 are.
+            elsewhere = (await self._find(collection, terms, replace(options, offset=0))).results
+            found = replace(
+                found, closest=[replace(hit, strength="weak") for hit in elsewhere] or found.closest
+            )
+        suggestions = meaning.absent_places
+        if options.filter and not found.total:
+            suggestions += await asyncio.to_thread(suggest, vocabulary, options.filter)
+        undated = await asyncio.to_thread(self._store.count_undated, collection, only) if only else 0
+        return Answer(
+            **vars(found), interpretation=meaning.interpretation, undated=undated, suggestions=suggestions
+        )
+
+    async def _find(self, collection: str, terms: Sequence[Term], options: SearchOptions) -> Found:
+        if terms and not any(term.subject == "" for term in terms):
+            return await self._rank(collection, terms, options)
+        if any(term.subject and term.weight > 0 for term in terms):
+            return await self._rank(collection, [term for term in terms if term.subject], options)
+        names = [name for thing in options.without for name in phrase_forms(thing)]
+        shown = filter_of(
+            {"not": {"or": [{field: {"in": names}} for field in ("objects", "tags", "keywords")]}}
+        )
+        options = replace(options, filter=all_of(options.filter, shown if names else None))
+        return await asyncio.to_thread(self._store.list_hits, collection, options)
 
     async def _rank(self, collection: str, terms: Sequence[Term], options: SearchOptions) -> Found:
         """Search in the direction of the weighted sum of the terms' vectors."""
+        terms = [*terms, *(Term(thing, -0.5) for thing in options.without)]
         vector = np.sum([term.weight * await self._embed(collection, term) for term in terms], axis=0)
         length = np.linalg.norm(vector)
         if length < 1e-4 * max(abs(term.weight) for term in terms) or not length:

@@ -18,7 +18,7 @@ _MONTH = sa.literal_column("substr(photos.taken, 1, 7)", sa.Text)
 
 
 def read_timeline(rows: PhotoRows, only: Filter | None) -> Timeline:
-    counts = sa.select(_MONTH, sa.func.count()).where(_is_among(only)).group_by(_MONTH)
+    counts = sa.select(_MONTH, sa.func.count()).where(is_among(only)).group_by(_MONTH)
     return Timeline.of(dict(rows.execute(counts).tuples().all()))
 
 
@@ -29,18 +29,18 @@ def count_photos(rows: PhotoRows) -> int:
 def choose_keys(rows: PhotoRows, chosen: Chosen) -> tuple[list[int], Deleted]:
     """Return the chosen photos' keys in rising order, and what deleting those photos would take away."""
     wanted = sa.select(photos.c.key, photos.c.model_caption.is_not(None), photos.c.file.is_not(None))
-    found = rows.execute(wanted.where(_is_among(chosen)).order_by(photos.c.key)).all()
+    found = rows.execute(wanted.where(is_among(chosen)).order_by(photos.c.key)).all()
     edited, files = (sum(row[column] for row in found) for column in (1, 2))
     return [row.key for row in found], Deleted(len(found), edited, files)
 
 
 def read_photos(rows: PhotoRows, keys: Sequence[int], chosen: Chosen = None) -> dict[int, Photo]:
     """Return the photos that have these keys, and are among the chosen."""
-    wanted = PHOTOS.where(photos.c.key.in_(keys), _is_among(chosen))
+    wanted = PHOTOS.where(photos.c.key.in_(keys), is_among(chosen))
     return {row.key: to_photo(row) for row in rows.execute(wanted)}
 
 
-def _is_among(chosen: Chosen) -> sa.ColumnElement[bool]:
+def is_among(chosen: Chosen) -> sa.ColumnElement[bool]:
     if isinstance(chosen, Filter):
         return IN_COLLECTION & photos.c.key.in_(matching_keys(chosen.condition))
     return IN_COLLECTION if chosen is None else IN_COLLECTION & photos.c.id.in_(chosen)

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from enum import Enum
 from functools import lru_cache
 
+from scenewise.domain.dates import dates_named_in
 from scenewise.domain.english import is_common
 from scenewise.domain.filters import NAME_FIELDS, Scalar
 from scenewise.domain.photos import Photo
@@ -55,16 +56,40 @@ def _values(photo: Photo) -> Iterator[tuple[str, Scalar]]:
         yield "tone", photo.file.tone
     details = photo.details() | {"place": photo.place and vars(photo.place)}
     details |= {"month_day": photo.taken and photo.taken[5:10], "kind": photo.kind}
+    details["named_date"] = [] if photo.taken else list(_named_dates(photo))
     details["people"] = [*photo.people, *(word for name in photo.people for word in words(name))]
     for name, value in details.items():
         yield from (leaf for leaf in _leaves(name, value) if leaf[1] is not None)
 
 
+def _named_dates(photo: Photo) -> set[str]:
+    """A number in the metadata is a date only if its key says so."""
+    texts = [
+        _path(photo),
+        photo.title,
+        photo.description,
+        *photo.keywords,
+        photo.caption_edited and photo.caption,
+    ]
+    for field, value in _leaves("metadata", _own_metadata(photo)):
+        if isinstance(value, str) or "year" in field.lower():
+            texts.append(str(value))
+    return dates_named_in("\n".join(text for text in texts if isinstance(text, str)))
+
+
+def _path(photo: Photo) -> str:
+    """The words of a folder's root would match every photo."""
+    return photo.file.path.removeprefix(photo.file.root) if photo.file else photo.id
+
+
+def _own_metadata(photo: Photo) -> dict[str, object]:
+    return Words.of(photo).metadata if photo.file else photo.metadata
+
+
 def _texts_around(photo: Photo) -> Iterator[str]:
-    # The words of a folder's root would match every photo.
-    yield photo.file.path.removeprefix(photo.file.root) if photo.file else photo.id
-    metadata = Words.of(photo).metadata if photo.file else photo.metadata
-    yield from (str(value) for _, value in _leaves("metadata", metadata) if type(value) in (str, int))
+    yield _path(photo)
+    leaves = _leaves("metadata", _own_metadata(photo))
+    yield from (str(value) for _, value in leaves if type(value) in (str, int))
     for name in map(words, photo.place.names() if photo.place else []):
         # A photo from Salt Lake City is not found by "lake".
         yield from (word for word in name if len(name) == 1 or not is_common(word))

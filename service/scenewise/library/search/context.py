@@ -1,0 +1,19 @@
+"""What is known while a query is interpreted, besides its words."""
+
+from collections.abc import Container
+from dataclasses import dataclass
+from typing import Any
+
+from scenewise.domain.filters import filter_of
+from scenewise.storage.sql.vocabulary import Vocabulary
+
+
+@dataclass(frozen=True)
+class Context:
+    vocabulary: Vocabulary
+    things: Container[str]
+    """The names of what pictures show, in lower case, in the singular and the plural."""
+
+    def has(self, conditions: dict[str, Any]) -> bool:
+        """Tell whether any photo of the collection passes this filter."""
+        return bool(self.vocabulary.count(filter_of(conditions).condition, at_most=1))

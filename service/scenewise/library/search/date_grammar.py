@@ -1,0 +1,292 @@
+"""English dates and ranges of dates are parsed here. Whether a query means one is decided in `dates.py`."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import partial
+from typing import Any, Literal
+
+from dateutil.easter import easter
+from dateutil.relativedelta import relativedelta
+
+from scenewise.domain.dates import MONTH, month_number
+from scenewise.library.search.periods import DAY, Period
+from scenewise.library.search.wording import BREAK, pattern
+
+Yearly = Callable[[int], Period]
+"""It gives the period of a day, month, season or holiday in a year."""
+Form = Literal["year", "decade", "month", "day", "occasion", "certain"]
+"""A season, or a holiday that is more than a day, is an occasion. A certain form can mean nothing else."""
+LEAP_YEAR = 2024
+
+_HOLIDAYS = {
+    "christmas eve": (12, 24, 1),
+    "christmas day": (12, 25, 1),
+    "christmas": (12, 24, 3),
+    "xmas": (12, 24, 3),
+    "boxing day": (12, 26, 1),
+    "new years eve": (12, 31, 2),
+    "new years day": (1, 1, 1),
+    "valentines day": (2, 14, 1),
+    "halloween": (10, 31, 1),
+}
+"""Each has its month, its day and its length in days."""
+_SEASONS = {"spring": 3, "summer": 6, "autumn": 9, "fall": 9, "winter": 12}
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_NUMBERS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
+_DECADES = ("twenties", "thirties", "forties", "fifties", "sixties", "seventies", "eighties", "nineties")
+
+_YEAR = r"(?:18[4-9]|19\d|20\d)\d"
+_DAY = r"(\d\d?)(?:st|nd|rd|th)?"
+_TO = r"(?: ?- ?| (?:to|until|till|through|thru) )"
+_DAYS = rf"{_DAY}(?:{_TO}{_DAY})?"
+_COUNT = rf"(\d{{1,3}}|a couple of|an?|{'|'.join(_NUMBERS)})"
+_HOLIDAY = "|".join(_HOLIDAYS).replace("s eve", "'?s? eve").replace("s day", "'?s? day")
+_START = pattern(
+    rf"(?<![^\s(,{BREAK}])(?:'?\d|(?:{MONTH}|{_HOLIDAY}|new year|easter|last|past|this|today|yesterday"
+    rf"|early|mid|late|{'|'.join([*_SEASONS, *_WEEKDAYS, *_DECADES])})\b|{_COUNT} \w+ ago|the (?:last|past))"
+)
+_END = pattern(rf"(?:'s)?(?=[\s,;!?){BREAK}]|\.(?!\w)|$)")
+_OF_YEAR = pattern(rf"\.?,? (?:of |in )?({_YEAR}|'\d\d|last year|this year)(?:[-/]\d\d(?:\d\d)?(?!\d))??\b")
+_NEXT_YEAR = pattern(r"[-/](?:\d\d)?\d\d\b")
+_JOIN = pattern(rf"(?:({_TO})|,? (?:and|or|&) |, )(?:the )?")
+_OPEN_END = pattern(r"\b(before|until|till|up to|after|since|between)(?: the)? $")
+
+
+@dataclass(frozen=True)
+class DatePhrase:
+    start: int
+    end: int
+    form: Form
+    periods: tuple[Period, ...] = ()
+    yearly: tuple[Yearly, ...] = ()
+    """A phrase that names no year has these, and no periods."""
+
+
+class DateGrammar:
+    """The text is in lower case, with plain spaces, hyphens and apostrophes."""
+
+    def __init__(self, text: str, today: date, is_southern: Callable[[], bool]) -> None:
+        self._text, self._today, self._is_southern = text, today, is_southern
+
+    def starts(self) -> list[int]:
+        return [found.start() for found in _START.finditer(self._text)]
+
+    def phrase_at(self, start: int) -> DatePhrase | None:
+        """Return the longest date, range or list that begins here, with any word such as "before"."""
+        if not (phrase := self._point(start)):
+            return None
+        lead = _OPEN_END.search(self._text, 0, start)
+        is_between = bool(lead and lead[1] == "between")
+        while (join := _JOIN.match(self._text, phrase.end)) and (other := self._point(join.end())):
+            if not (joined := _joined(phrase, other, is_range=is_between or bool(join[1]))):
+                break
+            phrase = joined
+        if not (end := _END.match(self._text, phrase.end)):
+            return None
+        phrase = replace(phrase, end=end.end())
+        return self._opened(replace(phrase, start=lead.start()), lead[1]) if lead else phrase
+
+    def _opened(self, phrase: DatePhrase, word: str) -> DatePhrase | None:
+        if word == "between":
+            return phrase
+        if phrase.yearly and word != "since":
+            return None
+        periods = phrase.periods or (self._latest(phrase.yearly[0], "this"),)
+        first, last = min(periods).first, max(periods).last
+        ends = {
+            "before": (date.min, first - DAY),
+            "after": (last + DAY, date.max),
+            "since": (first, date.max),
+        }
+        return DatePhrase(phrase.start, phrase.end, "certain", (Period(*ends.get(word, (date.min, last))),))
+
+    def _point(self, start: int) -> DatePhrase | None:
+        """A date that does not exist, such as 30 February, raises ValueError as it is built."""
+        found = []
+        for read in (self._with_year, self._without_year, self._modified):
+            with suppress(ValueError):
+                for phrase in read(start):
+                    found.append(phrase)
+        return max(found, key=lambda phrase: phrase.end, default=None)
+
+    def _rules(self, start: int, rules: dict[str, Callable[..., Any]]) -> Iterator[tuple[int, Any]]:
+        """Yield the end of each rule's match, and what the rule makes of its groups."""
+        for rule, make in rules.items():
+            if found := pattern(rule + r"\b").match(self._text, start):
+                yield found.end(), make(*found.groups())
+
+    def _with_year(self, start: int) -> Iterator[DatePhrase]:
+        today = self._today
+        for end, year in self._rules(start, {rf"({_YEAR})": int}):
+            yield DatePhrase(start, end, "year", (Period.years(year),))
+        decades: dict[str, Callable[..., Any]] = {
+            rf"({_YEAR}(?<=0))'?s": int,
+            r"'?(\d0)'?s": self._year,
+            f"({'|'.join(_DECADES)})": lambda name: 1920 + 10 * _DECADES.index(name),
+        }
+        for end, year in self._rules(start, decades):
+            yield DatePhrase(start, end, "decade", (Period.years(year, 10),))
+        rules: dict[str, Callable[..., Any]] = {
+            rf"({_YEAR})[-/.](\d\d?)[-/.](\d\d?)": lambda *ymd: [Period.days(date(*map(int, ymd)))],
+            rf"({_YEAR})[-/](\d\d)": _month_or_years,
+            rf"(\d\d?)[-/.](\d\d?)[-/.]({_YEAR})": _either_day,
+            rf"(\d\d?)/({_YEAR})": lambda month, year: [Period.months(int(year), int(month))],
+            "today|this (?:morning|afternoon|evening)": lambda: [Period.days(today)],
+            "yesterday(?: morning| afternoon| evening)?": lambda: [Period.days(today - DAY)],
+            "last night": lambda: [Period.days(today - DAY, 2)],
+            "(last|this) (week|weekend|month|year)": self._this_or_last,
+            rf"(?:last |this |(?<=\bon )|(?<=\bfrom )|(?<=\bsince ))({'|'.join(_WEEKDAYS)})": self._weekday,
+            rf"{_COUNT} (day|week|month|year)s? ago": lambda n, unit: [
+                Period.around(self._ago(n, unit), unit)
+            ],
+            rf"(?:the )?(?:last|past) {_COUNT} (day|week|month|year)s?": self._so_far,
+            "(?:the last|(?:the |this )?past) (week|month|year)": partial(self._so_far, "1"),
+        }
+        for end, periods in self._rules(start, rules):
+            yield DatePhrase(start, end, "certain", tuple(periods))
+
+    def _without_year(self, start: int) -> Iterator[DatePhrase]:
+        """Yield each day, month, season or holiday that begins here, with the year that follows it."""
+        today = self._today
+        rules: dict[str, Callable[..., Any]] = {
+            f"({MONTH})": lambda name: ("month", partial(Period.months, month=month_number(name))),
+            rf"{_DAYS}(?: of)? ({MONTH})": lambda first, last, name: ("day", _days(name, first, last)),
+            rf"({MONTH})\.? (?:the )?{_DAYS}": lambda name, first, last: ("day", _days(name, first, last)),
+            r"(?<=\bon )this day": lambda: ("day", _holiday(today.month, today.day, 1)),
+            f"({'|'.join(_SEASONS)})": lambda name: ("occasion", partial(self._season, name)),
+            f"({_HOLIDAY})": _named_holiday,
+            "new year'?s?": lambda: ("occasion", lambda year: Period.days(date(year - 1, 12, 31), 2)),
+            "easter": lambda: ("occasion", lambda year: Period.days(easter(year) - 2 * DAY, 4)),
+            "easter (?:sunday|day)": lambda: ("occasion", lambda year: Period.days(easter(year))),
+        }
+        for end, (form, yearly) in self._rules(start, rules):
+            if not (found := _OF_YEAR.match(self._text, end)):
+                if form != "occasion":
+                    yearly(LEAP_YEAR)
+                yield DatePhrase(start, end, form, yearly=(yearly,))
+                continue
+            periods, end = [yearly(year := self._year(found[1]))], found.end()
+            if form == "occasion" and periods[0].last > date(year + 1, 2, 1):
+                # The winter of 2019 may be the one that ends in 2019, unless it is written 2019/20.
+                if both := _NEXT_YEAR.match(self._text, end):
+                    end = both.end()
+                else:
+                    periods.insert(0, Period.months(year, 1, 2))
+            yield DatePhrase(start, end, "certain", tuple(periods))
+
+    def _modified(self, start: int) -> Iterator[DatePhrase]:
+        """Yield the likes of "last July", "2021 July" and "early 2019"."""
+        for end, word in self._rules(start, {rf"(last|this|early|mid|late|{_YEAR})(?: past)?[ -]": str}):
+            if not (rest := self._point(end)):
+                continue
+            if word in ("early", "mid", "late"):
+                halves = tuple(_half(period, word) for period in rest.periods)
+                yield replace(rest, start=start, periods=halves)
+            elif rest.yearly:
+                (yearly,) = rest.yearly
+                period = yearly(int(word)) if word.isdigit() else self._latest(yearly, word)
+                yield DatePhrase(start, rest.end, "certain", (period,))
+
+    def _latest(self, yearly: Yearly, word: str) -> Period:
+        """The last July is the latest that has ended, and this July is the latest that has begun."""
+        periods = map(yearly, range(self._today.year + 1, self._today.year - 3, -1))
+        return next(
+            one for one in periods if (one.last + DAY if word == "last" else one.first) <= self._today
+        )
+
+    def _year(self, written: str) -> int:
+        if written.endswith("year"):
+            return self._today.year - (written == "last year")
+        year = int(written.lstrip("'"))
+        return year if year >= 100 else self._today.year - (self._today.year - year) % 100
+
+    def _season(self, name: str, year: int) -> Period:
+        return Period.months(year, (_SEASONS[name] + 6 * self._is_southern()) % 12 or 12, 3)
+
+    def _this_or_last(self, word: str, unit: str) -> list[Period]:
+        present = Period.around(self._today, unit)
+        if word == "this" and present.first <= self._today:
+            return [present]
+        return [Period.around(self._ago("1", unit.removesuffix("end")), unit)]
+
+    def _weekday(self, name: str) -> list[Period]:
+        return [Period.days(self._today - ((self._today.weekday() - _WEEKDAYS.index(name)) % 7 or 7) * DAY)]
+
+    def _so_far(self, count: str, unit: str) -> list[Period]:
+        return [Period(self._ago(count, unit), self._today)]
+
+    def _ago(self, count: str, unit: str) -> date:
+        count = count.replace("a couple of", "two")
+        number = int(count) if count.isdigit() else _NUMBERS.index(count) + 1 if count in _NUMBERS else 1
+        size: dict[str, Any] = {unit + "s": number}
+        return self._today - relativedelta(**size)
+
+
+def _joined(first: DatePhrase, second: DatePhrase, *, is_range: bool) -> DatePhrase | None:
+    """In "June to August 2021", June takes its year from August."""
+    joined = replace(first, end=second.end, form="certain" if is_range else first.form)
+    if first.yearly and second.yearly:
+        if "occasion" in (first.form, second.form):
+            return None
+        opening, closing = first.yearly[0], second.yearly[0]
+        whole = (lambda year: Period(opening(year).first, closing(year).last),)
+        return replace(joined, yearly=whole if is_range else first.yearly + second.yearly)
+    if second.yearly:
+        return None
+    end = second.periods[-1]
+    with suppress(ValueError):
+        periods = first.periods or tuple(
+            yearly(end.first.year - (yearly(end.first.year).first > end.last)) for yearly in first.yearly
+        )
+        if periods[0].first <= end.last or not is_range:
+            periods = (Period(periods[0].first, end.last),) if is_range else periods + second.periods
+            return replace(
+                joined, periods=periods, yearly=(), form="certain" if first.yearly else joined.form
+            )
+    return None
+
+
+def _days(month: str, first: str, last: str | None) -> Yearly:
+    return lambda year: Period(
+        *sorted(date(year, month_number(month), int(day)) for day in (first, last or first))
+    )
+
+
+def _holiday(month: int, day: int, length: int) -> Yearly:
+    return lambda year: Period.days(date(year, month, day), length)
+
+
+def _named_holiday(written: str) -> tuple[Form, Yearly]:
+    """Christmas is also what a picture can show, whereas Christmas Day is a date."""
+    name = re.sub(r"(year|valentine)'?s?", r"\1s", written.replace("christma'", "christma"))
+    return "day" if " " in name else "occasion", _holiday(*_HOLIDAYS[name])
+
+
+def _month_or_years(year: str, second: str) -> list[Period]:
+    """2021-07 is a month, and 2018-19 is two years."""
+    if int(second) <= 12:
+        return [Period.months(int(year), int(second))]
+    if not 0 < (more := int(second) - int(year) % 100) <= 10:
+        raise ValueError("It is neither.")
+    return [Period.years(int(year), more + 1)]
+
+
+def _either_day(first: str, second: str, year: str) -> list[Period]:
+    """03/04/2021 is 3 April in most countries, and 4 March in the United States."""
+    pairs = {(int(first), int(second)), (int(second), int(first))}
+    if not (days := [date(int(year), month, day) for month, day in sorted(pairs) if month <= 12]):
+        raise ValueError("It has no month.")
+    return list(map(Period.days, days))
+
+
+def _half(period: Period, which: str) -> Period:
+    """Half of a year or more is a run of whole months."""
+    quarter = (period.last - period.first) / 4
+    first = period.first + quarter * ("early", "mid", "late").index(which)
+    last = period.last if which == "late" else first + 2 * quarter
+    if quarter.days < 90:
+        return Period(first, last)
+    return Period(Period.around(first + 9 * DAY, "month").first, Period.around(last - 9 * DAY, "month").last)

@@ -1,0 +1,64 @@
+"""Which values a collection's photos have. Each question takes a short transaction of its own."""
+
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+
+from scenewise.domain.filters import Condition, Range
+from scenewise.storage.sql import terms
+from scenewise.storage.sql.database import Database
+from scenewise.storage.sql.photo_rows import open_photos
+from scenewise.storage.sql.postings import matching_keys
+from scenewise.storage.sql.schema import postings
+
+_MAX_VALUES = 20_000
+_TERM = postings.c.term
+_TERMS = sa.select(_TERM).where(postings.c.collection_key == sa.bindparam("collection")).limit(1)
+_ANY = _TERMS.where(_TERM.in_(sa.bindparam("terms")))
+
+
+def _distinct_terms() -> sa.Select:
+    """The statement steps from each term to the next, so its cost does not grow with the photos."""
+
+    def following(term: sa.ColumnElement[bytes]) -> sa.ScalarSelect[bytes]:
+        end = sa.bindparam("end", type_=sa.LargeBinary)
+        return _TERMS.where(term < _TERM, end > _TERM).order_by(_TERM).scalar_subquery()
+
+    first = following(sa.bindparam("start", type_=sa.LargeBinary))
+    steps = sa.select(first.label("term")).cte("steps", recursive=True)
+    steps = steps.union_all(
+        sa.select(following(steps.c.term).correlate(steps)).where(steps.c.term.is_not(None))
+    )
+    return sa.select(steps.c.term).where(steps.c.term.is_not(None)).limit(_MAX_VALUES)
+
+
+_DISTINCT = _distinct_terms()
+
+
+class Vocabulary:
+    def __init__(self, database: Database, collection: str) -> None:
+        self._database, self._collection = database, collection
+
+    def has(self, fields: Sequence[str], values: Sequence[str]) -> bool:
+        """Tell whether any photo has any of the values in any of the fields."""
+        sought = [terms.value_term(field, value) for field in fields for value in values]
+        return bool(self._scalars(_ANY, terms=sought))
+
+    def values(self, field: str) -> list[str]:
+        """Return a field's strings as they are compared, so a name is in lower case and has no accents."""
+        prefix = terms.type_prefix(field, "")
+        found = self._scalars(_DISTINCT, start=prefix, end=prefix + terms.END)
+        return [term.removeprefix(prefix).decode(errors="ignore") for term in found]
+
+    def count(self, condition: Condition, at_most: int | None = None) -> int:
+        matching = matching_keys(condition).limit(at_most).subquery()
+        return self._scalars(sa.select(sa.func.count()).select_from(matching))[0]
+
+    def is_mostly_southern(self) -> bool:
+        """Tell whether more photos were taken south of the equator than north of it."""
+        south = self.count(Range("place.latitude", {"lt": 0}))
+        return self.count(Range("place.latitude", {"gt": 0}), at_most=south) < south
+
+    def _scalars(self, statement: sa.Select, **parameters: object) -> Sequence:
+        with open_photos(self._database, self._collection) as rows:
+            return rows.execute(statement, **parameters).scalars().all()
