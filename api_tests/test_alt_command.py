@@ -156,12 +156,13 @@ def test_an_svg_is_drawn_without_the_files_that_it_names(site):
 def test_pictures_that_show_nothing_are_left_for_a_person(alt, site):
     Image.new("RGB", (16, 16)).save(site / "icon.png")
     Image.new("RGB", (99, 99)).save(site / "flat.png")
+    (site / "icon.svg").write_text('<svg width="24px" height="24"><circle r="9"/></svg>')
     (site / "torn.svg").write_text("<svg><g>")
     (site / "torn.jpg").write_text("words")
-    (site / "a.md").write_text("![](icon.png) ![](flat.png) ![](torn.svg) ![](torn.jpg)")
+    (site / "a.md").write_text("![](icon.png) ![](icon.svg) ![](flat.png) ![](torn.svg) ![](torn.jpg)")
     run = alt(site, *SURE)
-    assert re.search("too small.*one colour.*cannot be drawn", run.out, re.DOTALL)
-    assert not run.asked and run.out.count("  ? ") == 4
+    assert re.search("too small.*too small.*one colour.*cannot be drawn", run.out, re.DOTALL)
+    assert not run.asked and run.out.count("  ? ") == 5
 
 
 def test_a_picture_is_described_once_for_each_context_that_matters(alt, site):

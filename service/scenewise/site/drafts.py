@@ -12,12 +12,11 @@ from scenewise.errors import InvalidRequest, ServiceError
 from scenewise.library.interface import Library, retrying
 from scenewise.library.originals import read_file
 from scenewise.site import svg
+from scenewise.site.gaps import ICON_SIDE
 from scenewise.site.needs import Need
 from scenewise.site.survey import cause_of
 from scenewise_models.errors import InputError
 from scenewise_models.results import CaptionOptions
-
-_SMALLEST_SIDE = 48
 
 
 @dataclass(frozen=True)
@@ -122,7 +121,7 @@ def _pixels(picture: Path | bytes, picture_id: str, max_mb: int) -> bytes:
         decoded = decode(data)
     except InputError as error:
         raise InvalidRequest(str(error)) from error
-    if max(decoded.width, decoded.height) < _SMALLEST_SIDE or min(decoded.width, decoded.height) < 8:
+    if max(decoded.width, decoded.height) < ICON_SIDE or min(decoded.width, decoded.height) < 8:
         raise InvalidRequest("It is too small to describe, so it is probably an icon or decoration.")
     if (decoded.pixels == decoded.pixels[0, 0]).all():
         raise InvalidRequest("It is all of one colour, so it is probably decoration.")

@@ -1,7 +1,11 @@
 """A Gap is a place in a page where a picture lacks alt text."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
+
+ICON_SIDE = 48
+"""A picture with fewer pixels than this on its long side is taken for an icon."""
 
 
 class Slot(NamedTuple):
@@ -37,3 +41,9 @@ class Gap:
         if self.addresses:
             return "data URI" if self.addresses[0].lower().startswith("data:") else self.addresses[0]
         return "inline SVG" if self.drawing else "picture with no address"
+
+
+def is_icon_sized(*sides: str | None) -> bool:
+    """Each side is the value of an attribute `width` or `height`."""
+    pixels = [re.fullmatch(r"\s*(\d+(?:\.\d+)?)(?:px)?\s*", side or "") for side in sides]
+    return all(found and float(found[1]) < ICON_SIDE for found in pixels)

@@ -9,7 +9,7 @@ import turbohtml
 from turbohtml import Element, Html
 
 from scenewise.site import templates
-from scenewise.site.gaps import Gap, Slot
+from scenewise.site.gaps import Gap, Slot, is_icon_sized
 from scenewise.site.nearby import Nearby, title_of, words_in
 
 _PICTURES = "img, input[type=image i], svg"
@@ -151,8 +151,8 @@ def _doubt(picture: Element, control: Element | None) -> str:
         return "It is all that a button holds, so its text should say what the button does."
     if control and (picture.attr("alt") is not None and not _value(picture, "alt")):
         return "It is marked as decoration, but it is all that a link holds, so the link has no name."
-    if any(_value(picture, side).removesuffix("px") in ("0", "1") for side in ("width", "height")):
-        return "It is at most a pixel wide or high, so it is probably decoration."
+    if not control and is_icon_sized(picture.attr("width"), picture.attr("height")):
+        return "It is shown very small, so it is probably an icon or decoration."
     marked = picture.closest("[lang]")
     language = _value(marked, "lang") if marked else ""
     if re.match(r"(?!en\b)[a-z]{2,3}\b", language.lower().replace("_", "-")):

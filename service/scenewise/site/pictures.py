@@ -14,6 +14,7 @@ from scenewise.library.folder.files import MEDIA_TYPES, suffix_of
 from scenewise.site.templates import literal_address
 
 _REMOTE = re.compile(r"[a-z][a-z0-9+.-]+:|//", re.IGNORECASE)
+_SUFFIXES = {".svg", *MEDIA_TYPES}
 _ROOTS = ("", "static", "public")
 """Hugo, Docusaurus, Astro and others serve the last two at the root of the site."""
 
@@ -23,8 +24,11 @@ def without_query(address: str) -> str:
 
 
 def names_a_picture(address: str) -> bool:
-    suffixes = {suffix_of(address.strip()), suffix_of(without_query(address))}
-    return ".svg" in suffixes or not suffixes.isdisjoint(MEDIA_TYPES)
+    return suffix_of(address.strip()) in _SUFFIXES or suffix_of(without_query(address)) in _SUFFIXES
+
+
+def mentions_a_picture(text: str) -> bool:
+    return re.search("|".join(map(re.escape, _SUFFIXES)), text.lower()) is not None
 
 
 class Files:

@@ -12,6 +12,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from scenewise.errors import InvalidRequest
+from scenewise.site.gaps import is_icon_sized
 
 _SIDE = 1024
 _SECONDS = 60
@@ -23,7 +24,7 @@ def is_svg(data: bytes) -> bool:
 
 
 def render(source: bytes) -> bytes:
-    """Return a PNG."""
+    """Return a PNG, which is large enough to read unless the drawing is an icon."""
     command = [sys.executable, "-P", "-m", __name__]
     try:
         done = subprocess.run(command, input=source, capture_output=True, timeout=_SECONDS)
@@ -35,7 +36,7 @@ def render(source: bytes) -> bytes:
     return done.stdout
 
 
-def _self_contained(source: bytes) -> str:
+def _self_contained(source: bytes) -> ElementTree.Element:
     """Browsers load no other file for an SVG in <img> either. The parser reads no external entity."""
     root = ElementTree.fromstring(source)
     for element in root.iter():
@@ -43,22 +44,24 @@ def _self_contained(source: bytes) -> str:
         for name in [name for name in element.attrib if name.rpartition("}")[2] == "href"]:
             if not re.match(r"\s*(data:image/[\w+.-]+[;,]|#[^/\\]*\Z)", element.attrib[name]):
                 del element.attrib[name]
-    return ElementTree.tostring(root, encoding="unicode")
+    return root
 
 
 def _draw(source: bytes) -> bytes:
     from PIL import ImageFont
     from resvg_py import svg_to_bytes
 
+    root = _self_contained(source)
+    side = None if is_icon_sized(root.get("width"), root.get("height")) else _SIDE
     with tempfile.TemporaryDirectory() as folder:
         # Text would vanish on a machine with no fonts, so it falls back on the font that Pillow holds.
         font = ImageFont.load_default(10)
         assert isinstance(font, ImageFont.FreeTypeFont) and isinstance(font.path, io.BytesIO)
         (font_file := Path(folder, "fallback.ttf")).write_bytes(font.path.getvalue())
         return svg_to_bytes(
-            _self_contained(source),
-            width=_SIDE,
-            height=_SIDE,
+            ElementTree.tostring(root, encoding="unicode"),
+            width=side,
+            height=side,
             dpi=96,
             resources_dir=folder,
             font_files=[str(font_file)],

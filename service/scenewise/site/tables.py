@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from scenewise.errors import InvalidRequest
 from scenewise.site.gaps import Gap, Slot
 from scenewise.site.html import says_nothing
-from scenewise.site.pictures import names_a_picture
+from scenewise.site.pictures import mentions_a_picture, names_a_picture
 from scenewise.spreadsheet import Cell, read_rows, unguarded
 
 _ALT = re.compile(r"(?<![a-z])alt(ernative)?[\W_]*(te?xt|tag)?(?![a-z])")
@@ -22,6 +22,8 @@ class Table:
 
 
 def read_table(text: str) -> Table:
+    if not mentions_a_picture(text):  # A site's data files can be large.
+        return Table()
     rows, delimiter = read_rows(text)
     rows = [row for row in rows if len(row) > 1 or row[0].text.strip()]
     at = _header_row(rows)
