@@ -1,11 +1,13 @@
 """`scenewise serve FOLDER` follows the folder, and whatever happens to its collection."""
 
+import io
 import os
 import shutil
 import time
 from urllib.parse import quote
 
 import pytest
+from PIL import Image
 
 from scenewise.cli import main
 from scenewise.domain.files import file_id
@@ -165,6 +167,24 @@ def test_an_upload_of_a_file_of_the_folder_is_known_even_before_its_turn(served,
         assert known["unchanged"] and known["id"].endswith(f"many/{number:02}.jpg")
     served.reports(indexed=13, up_to_date=True)
     assert served.http.get(PHOTOS).json()["count"] == 13
+
+
+def test_duplicates_are_listed_by_the_command(served, photos, capsys):
+    image = Image.open(io.BytesIO(photos["dog"]))
+    image.crop((20, 10, image.width - 30, image.height)).save(served.root / "cropped.jpg")
+    image.reduce(2).save(served.root / "small.png")
+    served.write("same.jpg", photos["dog"])
+    served.write("cat.jpg", photos["cat"])
+    served.reports(indexed=5)
+    served.say("small.png", "Mine.")
+    served.run("duplicates")
+    lines = [line.split("\t") for line in capsys.readouterr().out.splitlines()]
+    assert {os.path.relpath(path, served.root): notes for notes, _, path in lines} == {
+        "dog.jpg": "original",
+        "same.jpg": "identical",
+        "small.png": "copy,reviewed",
+        "cropped.jpg": "cropped",
+    }
 
 
 def test_with_no_key_only_the_pages_of_an_allowed_site_are_answered(module_served):

@@ -16,6 +16,7 @@ COMMANDS = {
     "serve": ("commands", "Run the HTTP service and its web page."),
     "index": ("commands", "Add a folder's photos to a collection."),
     "search": ("commands", "Print the paths of the photos that match a text."),
+    "duplicates": ("commands", "List the photos that are copies of one picture."),
     "forget": ("commands", "Remove a folder's photos from a collection."),
     "admit": ("commands", "Let in files whose photos were deleted."),
     "aside": ("commands", "List, restore or erase captions and metadata that are set aside."),

@@ -120,6 +120,17 @@ def forget_command(settings: ClientSettings, **flags: Any) -> None:
 
 
 @command()
+@option("--json", "as_json", is_flag=True, help="print each group as a line of JSON")
+@_collection
+@_without_models
+def duplicates_command(settings: ClientSettings, **flags: Any) -> None:
+    """They may be resized, saved again, turned or cropped. The best comes first, and none is deleted."""
+    from scenewise.cli import connection, duplicates
+
+    connection.run_without_models(settings, lambda records: duplicates.list_duplicates(records, **flags))
+
+
+@command()
 @argument("paths", type=Path, nargs=-1)
 @_collection
 @_without_models

@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from datetime import date, time
+from datetime import date, datetime, time, timedelta
 
 from scenewise.errors import InvalidRequest
 
@@ -26,6 +26,8 @@ _COUNTER = re.compile(
 )
 """The 2019 of IMG_2019.jpg counts pictures, and a hash holds numbers by chance."""
 _FIRST_MOMENT = "0001-01-01T00:00:00"
+_BURST = timedelta(minutes=10)
+"""Dates that differ by less than this are those of two shots. A date that was corrected differs by more."""
 _EXAMPLES = "2019, 2019-07, 2019-07-14 or 2019-07-14T09:30:00"
 
 
@@ -59,3 +61,11 @@ def dates_named_in(text: str) -> set[str]:
         if number:
             found.add(f"{year}-{number}")
     return found
+
+
+def are_of_one_burst(one: str | None, other: str | None) -> bool:
+    try:
+        apart = abs(datetime.fromisoformat(one or "") - datetime.fromisoformat(other or ""))
+    except (ValueError, TypeError):
+        return False
+    return timedelta(0) < apart < _BURST

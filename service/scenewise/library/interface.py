@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Protocol, TypeVar, TypeVarTuple
 
 from scenewise.domain.checks import MAX_PAGE_SIZE
+from scenewise.domain.duplicates import Duplicates
 from scenewise.domain.files import MAX_FILES_PAGE, FileChanges, FilePage, StoredFile
 from scenewise.domain.filters import Filter
 from scenewise.domain.photos import AddedPhoto, Addition, Description, Edit, Page, Photo
@@ -40,6 +41,8 @@ class Records(Protocol):
     async def restore(self, collection: str, number: int, photo_id: str | None) -> Photo: ...
 
     async def erase(self, collection: str, number: int) -> SetAside: ...
+
+    async def duplicates(self, collection: str, limit: int, offset: int) -> Duplicates: ...
 
 
 class Library(Records, Protocol):

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import TypeVar
 
+from scenewise.domain.duplicates import Duplicates
 from scenewise.domain.files import FileChanges, FilePage, StoredFile
 from scenewise.domain.filters import Filter
 from scenewise.domain.photos import Page, Photo
@@ -24,6 +25,7 @@ class LocalRecords:
         self._store, self._records = store, store.records
         # A collection takes one writer at a time. Writes that wait here hold no thread that a search needs.
         self._writers = ThreadPoolExecutor(4, "writer")
+        self._comparer = ThreadPoolExecutor(1, "comparer")  # Two requests at once would do the same work.
 
     async def page(
         self, collection: str, order: Order, limit: int, cursor: str | None, only: Filter | None = None
@@ -63,6 +65,10 @@ class LocalRecords:
 
     async def erase(self, collection: str, number: int) -> SetAside:
         return await self._write(lambda: self._records.erase(collection, number))
+
+    async def duplicates(self, collection: str, limit: int, offset: int) -> Duplicates:
+        found = self._comparer.submit(self._store.duplicates.find, collection, limit, offset)
+        return await asyncio.wrap_future(found)
 
     async def _write(self, change: Callable[[], Result]) -> Result:
         return await asyncio.wrap_future(self._writers.submit(change))

@@ -17,6 +17,7 @@ from pydantic import TypeAdapter
 from pydantic_core import to_json
 
 from scenewise import errors
+from scenewise.domain.duplicates import Duplicates
 from scenewise.domain.files import FileChanges, FilePage, StoredFile
 from scenewise.domain.filters import Filter
 from scenewise.domain.photos import AddedPhoto, Addition, Description, Edit, Page, Photo
@@ -129,6 +130,10 @@ class RemoteLibrary:
 
     async def erase(self, collection: str, number: int) -> SetAside:
         return await self._call(SetAside, "DELETE", f"collections/{collection}/set-aside/{number}")
+
+    async def duplicates(self, collection: str, limit: int, offset: int) -> Duplicates:
+        params = {"limit": limit, "offset": offset}
+        return await self._call(Duplicates, "GET", f"collections/{collection}/duplicates", params=params)
 
     async def _call(self, kind: type[Reply], method: str, path: str, **options: Any) -> Reply:
         url = self._http.base_url

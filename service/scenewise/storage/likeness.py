@@ -5,19 +5,18 @@ A search vector cannot tell this, because it is made to ignore what sets two sho
 
 import io
 from dataclasses import dataclass
-from datetime import datetime, timedelta
 from enum import IntEnum
 from itertools import product
 
 import numpy as np
 from PIL import Image
 
+from scenewise.domain.dates import are_of_one_burst
+
 _CELL_PIXELS, _MIN_CELLS = 4, 8
 """Previews are compared in cells of this many pixels a side, over which the noise of JPEG averages out."""
 _MAX_RMS_ERROR, _MAX_ERRORS = 1.2, (7, 14, 14)
 """Saving at JPEG quality 60 stays within these: the error in Y, and a cell's errors in Y, Cb and Cr."""
-_BURST = timedelta(minutes=10)
-"""Dates that differ by less than this are those of two shots. A date that was corrected differs by more."""
 _JPEG_BLOCK = 16
 _RINGS, _RING_WIDTH, _TONE_BASE = 4, 4, 512
 
@@ -49,11 +48,11 @@ class Sight:
 def likeness(one: Sight, other: Sight) -> Likeness:
     if one.content_hash == other.content_hash:
         return Likeness.SAME_FILE
-    if (first := _open(one.preview)) is None or (second := _open(other.preview)) is None:
+    if (first := open_preview(one.preview)) is None or (second := open_preview(other.preview)) is None:
         return Likeness.DIFFERENT
     if one.preview == other.preview:
         return Likeness.SAME_PIXELS
-    if _are_of_one_burst(one.taken, other.taken):
+    if are_of_one_burst(one.taken, other.taken):
         return Likeness.DIFFERENT
     for turns in range(4):
         size = (other.height, other.width) if turns % 2 else (other.width, other.height)
@@ -67,7 +66,7 @@ def likeness(one: Sight, other: Sight) -> Likeness:
 
 def tone_of(preview: bytes) -> int | None:
     """Pack the brightness of four nested rings into a number, by which to look up a picture at any turn."""
-    if (image := _open(preview, "L")) is None:
+    if (image := open_preview(preview, "L")) is None:
         return None
     side = 2 * _RINGS * _RING_WIDTH
     grey = np.asarray(image.resize((side, side), Image.Resampling.BILINEAR))
@@ -82,21 +81,15 @@ def tones_near(tone: int | None) -> list[int]:
     return [] if tone is None else [tone + sum(step) for step in steps]
 
 
-def _open(preview: bytes, mode: str = "YCbCr") -> Image.Image | None:
+def open_preview(preview: bytes, mode: str = "YCbCr", least_side: int | None = None) -> Image.Image | None:
+    """With `least_side`, the picture is decoded at a reduced size, which is quicker."""
     try:
         image = Image.open(io.BytesIO(preview), formats=["JPEG"])
-        image.draft(mode, image.size)  # The decoder then skips the conversion to RGB.
-        return image.convert(mode)
+        # The decoder then skips the conversion to RGB. The box leaves out what a reduced size is padded by.
+        drafted = image.draft(mode, (least_side, least_side) if least_side else image.size)
+        return image.convert(mode).resize(image.size, box=drafted[1] if drafted else None)
     except (OSError, Image.DecompressionBombError):  # An import does not check its previews.
         return None
-
-
-def _are_of_one_burst(one: str | None, other: str | None) -> bool:
-    try:
-        apart = abs(datetime.fromisoformat(one or "") - datetime.fromisoformat(other or ""))
-    except (ValueError, TypeError):
-        return False
-    return timedelta(0) < apart < _BURST
 
 
 def _trims(one: tuple[int, int], other: tuple[int, int]) -> list[tuple[_Part, _Part]]:

@@ -12,6 +12,7 @@ from scenewise.domain.queries import Floats, Found, Order, Query, SearchOptions
 from scenewise.domain.timeline import Timeline
 from scenewise.errors import Conflict, NotFound
 from scenewise.storage.deleting import delete_photos
+from scenewise.storage.duplicates.finder import DuplicateFinder
 from scenewise.storage.keeping import Keeper
 from scenewise.storage.records import RecordStore
 from scenewise.storage.search.in_memory import InMemorySearch
@@ -31,7 +32,7 @@ _ROWS_AT_ONCE = 1000
 class Store:
     def __init__(self, database: Database) -> None:
         self._database, self.index = database, InMemorySearch(database)
-        self.records = RecordStore(database)
+        self.records, self.duplicates = RecordStore(database), DuplicateFinder(database)
 
     @property
     def database(self) -> Database:

@@ -1,9 +1,13 @@
 """Routes on collections as a whole."""
 
-from fastapi import APIRouter
+from typing import Annotated
+
+from fastapi import APIRouter, Query
 from pydantic import BaseModel
 
 from scenewise.api.dependencies import CallersKey, Name, Only, ReadyLibrary
+from scenewise.domain.checks import MAX_PAGE_SIZE
+from scenewise.domain.duplicates import Duplicates
 from scenewise.domain.photos import Collection
 from scenewise.domain.timeline import Timeline
 
@@ -29,6 +33,17 @@ async def get_collection(library: ReadyLibrary, name: Name) -> Collection:
 async def count_by_date(library: ReadyLibrary, name: Name, only: Only) -> Timeline:
     """Counts the photos by the year and the month in which they were taken."""
     return await library.timeline(name, only)
+
+
+@router.get("/{name}/duplicates")
+async def list_duplicates(
+    library: ReadyLibrary,
+    name: Name,
+    limit: Annotated[int, Query(ge=1, le=MAX_PAGE_SIZE)] = 50,
+    offset: Annotated[int, Query(ge=0)] = 0,
+) -> Duplicates:
+    """Lists groups of copies of one picture. It first compares, for a few seconds, photos that are new."""
+    return await library.duplicates(name, limit, offset)
 
 
 @router.delete("/{name}")

@@ -95,6 +95,20 @@ attempts = sa.Table(
     sa.Index("attempts_by_due", "collection_key", "work", "due"),
 )
 
+# A photo that has been compared has a row for each earlier photo of the same picture, or else one that names
+# itself and has no relation. If all those earlier photos are deleted, it is therefore compared again.
+comparisons = sa.Table(
+    "comparisons",
+    tables,
+    _photo_key(),
+    sa.Column("other_key", KEY, sa.ForeignKey("photos.key", ondelete="CASCADE"), primary_key=True),
+    sa.Column("collection_key", KEY, nullable=False),
+    sa.Column("relation", sa.Text),
+    sa.Column("codes", sa.LargeBinary, nullable=False),
+    sa.Index("comparisons_by_other", "other_key"),
+    sa.Index("comparisons_by_relation", "collection_key", "relation"),
+)
+
 caption_models = sa.Table(
     "caption_models",
     tables,

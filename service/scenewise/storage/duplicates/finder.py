@@ -1,0 +1,58 @@
+"""Photos are compared when duplicates are asked for, a few seconds at a time, and the results are kept."""
+
+from functools import lru_cache
+from time import monotonic
+
+from scenewise.domain.duplicates import Duplicates, Group, group
+from scenewise.storage.duplicates.candidates import Candidates, hashes_of, signs_of
+from scenewise.storage.duplicates.comparison import View, compare
+from scenewise.storage.likeness import Sight
+from scenewise.storage.sql.comparison_rows import Comparison, ComparisonRows
+from scenewise.storage.sql.database import Database
+from scenewise.storage.sql.photo_rows import open_photos
+
+_TURN_SECONDS, _TURNS_PER_LOADING = 2.0, 10
+"""A request compares for this long, or for this many times as long as it took to load the codes."""
+_VIEWS_KEPT = 32
+
+
+class DuplicateFinder:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def find(self, collection: str, limit: int, offset: int) -> Duplicates:
+        self._compare_some(collection)
+        with open_photos(self._database, collection) as rows:
+            stored = ComparisonRows(rows)
+            groups = group(stored.linked_photos(), stored.links())
+            shown = [Group(stored.duplicates(matches)) for matches in groups[offset : offset + limit]]
+            return Duplicates(shown, len(groups), stored.count_pending())
+
+    def _compare_some(self, collection: str) -> None:
+        start, done = monotonic(), []
+        with open_photos(self._database, collection) as rows:
+            if not (stored := ComparisonRows(rows)).count_pending():
+                return
+            keys, codes = stored.keys(), stored.codes()
+            candidates = Candidates(keys, codes)
+            deadline = monotonic() + max(_TURN_SECONDS, _TURNS_PER_LOADING * (monotonic() - start))
+
+            @lru_cache(_VIEWS_KEPT)
+            def view_of(key: int) -> View:
+                return View(Sight(*stored.sight(key)))
+
+            for place, key in enumerate(keys):
+                if key in codes:
+                    continue
+                view = view_of(key)
+                hashes, signs = hashes_of(view.thumbnail), signs_of(stored.vector(key))
+                relations = {
+                    other: relation
+                    for other, may_be_cropped in candidates.before(place, hashes, signs).items()
+                    if (relation := compare(view, view_of(other), may_be_cropped=may_be_cropped))
+                }
+                done.append(Comparison(key, candidates.add(place, hashes, signs), relations))
+                if monotonic() > deadline:
+                    break
+        with open_photos(self._database, collection, writing=True) as rows:
+            ComparisonRows(rows).save(done)
