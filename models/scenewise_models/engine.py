@@ -13,6 +13,7 @@ from scenewise_models.backbone.sizes import INPUT_SIDE
 from scenewise_models.detectors.interface import Detector
 from scenewise_models.detectors.selection import open_detector
 from scenewise_models.manifest import SHIPPED_WEIGHTS, Manifest
+from scenewise_models.matching import MatchRule
 from scenewise_models.naming.own_names import read_own_names
 from scenewise_models.naming.tables import NameTables, names_folder, prompt
 from scenewise_models.options import EngineOptions
@@ -61,6 +62,7 @@ class Engine:
             Manifest.load(weights).search_floor,
             NameTables.load(names_folder(weights)),
         )
+        self._mean_picture = tables.mean_picture
         own_names = read_own_names(options.names, tables.lexicon) if options.names else []
         detector = open_detector(options, runtime)
         identity = detector.identity if detector else None
@@ -104,6 +106,9 @@ class Engine:
         """Returns unit vectors [n, dimensions]."""
         vectors = split_to_fit(lambda part: self.heads.text_vectors(self.backbone.texts(part)), texts)
         return np.array(vectors, np.float32).reshape(len(texts), self.dimensions)
+
+    def match_rule(self, text_vector: NDArray[np.float32]) -> MatchRule:
+        return MatchRule(self.search_floor, float(text_vector @ self._mean_picture))
 
     def _warm_up(self) -> Scene:
         blank = Image.new("RGB", (INPUT_SIDE, INPUT_SIDE))

@@ -27,7 +27,7 @@ class Rows:
         return {key: float(self.vectors[key - 1] @ query) for key in keys if key not in self.deleted}
 
     def recall(self, query, limit):
-        hits = self.index.search(query, limit, partial(self.score, query))
+        hits = list(self.index.scan(query, partial(self.score, query)).best(limit).items())
         scores = self.vectors @ query
         best = [key for key in np.argsort(-scores) + 1 if key not in self.deleted][:limit]
         assert [score for _, score in hits] == pytest.approx(
@@ -75,6 +75,6 @@ def test_vectors_added_in_any_groups_are_each_their_own_best_match(groups, limit
     rows = Rows(vectors, vectors[: groups[0] + 1])
     for size in (np.cumsum(groups) + 1).tolist():
         rows.catch_up(size)
-        hits = rows.index.search(vectors[size - 1], limit, partial(rows.score, vectors[size - 1]))
-        assert hits[0] == (size, pytest.approx(1))
-        assert len(dict(hits)) == min(limit, size)
+        hits = rows.index.scan(vectors[size - 1], partial(rows.score, vectors[size - 1])).best(limit)
+        assert next(iter(hits.items())) == (size, pytest.approx(1))
+        assert len(hits) == min(limit, size)

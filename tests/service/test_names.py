@@ -20,6 +20,7 @@ from scenewise.settings import PipelineSettings
 from scenewise.storage.sql.database import Database
 from scenewise.storage.store import Store
 from scenewise_models.engine import Engine
+from scenewise_models.matching import MatchRule
 from scenewise_models.results import DetectedObject, Tag
 
 BOX = (0.0, 0.0, 9.0, 9.0)
@@ -50,7 +51,9 @@ def test_filters_match_tags_kinds_labels_and_categories_in_any_case(store):
 def test_search_counts_tags_and_kind_as_the_models_words_even_beside_an_edited_caption(store):
     store.put("c", MODEL, [new("named", 1, **NAMED), new("other", 2)])
     store.edit("c", "named", Edit(caption="Rex"))
-    (hit,) = store.search("c", MODEL, Query(vector(3), text="shepherd painting", floor=0.9)).results
+    (hit,) = store.search(
+        "c", MODEL, Query(vector(3), text="shepherd painting", rule=MatchRule(-1, 1))
+    ).results[:1]
     assert (hit.id, hit.kind, hit.exact) == ("named", "painting", False)
 
 

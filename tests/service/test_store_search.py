@@ -1,4 +1,4 @@
-"""Filters, exact words and paging, on SQLite and on PostgreSQL."""
+"""Filters and paging, on SQLite and on PostgreSQL."""
 
 import operator
 from contextlib import closing
@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from stored_photos import MODEL, SHARING_A_STORE, found, listed, new, vector
 
 from scenewise.domain.filters import MAX_CLAUSES, MAX_DEPTH, parse_filter
-from scenewise.domain.photos import Edit
 from scenewise.domain.queries import Query, SearchOptions
 from scenewise.errors import InvalidRequest
 from scenewise.storage.sql.database import Database
@@ -141,57 +140,13 @@ def test_a_wrong_filter_is_told_the_cause(conditions, cause):
         parse_filter(conditions)
 
 
-def search(store, text, floor=None, **options):
-    return store.search("c", MODEL, Query(vector(0), SearchOptions(**options), text, floor)).results
+def search(store, **options):
+    return store.search("c", MODEL, Query(vector(0), SearchOptions(**options))).results
 
 
-@pytest.fixture
-def ranked(store):
-    """Thirty photos, best first."""
-    store.put("c", MODEL, [new(f"n{n}", n, metadata={}) for n in range(1, 31)])
-    return found(store, 0, 30)
-
-
-@pytest.mark.parametrize(
-    ("edit", "query"),
-    [
-        (Edit(id="2024/IMG_2041.JPG"), "img_2041"),
-        (Edit(metadata={"trip": {"stops": ["São Paulo"], "year": 2019}}), "SAO paulo 2019"),
-        (Edit(metadata={"album": "里斯本旅行"}), "里斯本"),
-        (Edit(caption="Grandma Rose's birthday"), "grandma rose"),
-    ],
-    ids=["id", "metadata", "chinese", "caption"],
-)
-def test_words_that_a_person_wrote_come_first_whatever_the_floor(store, ranked, edit, query):
-    photo = store.edit("c", ranked[-1], edit)
-    hits = search(store, query, limit=3)
-    assert [(hit.id, hit.exact) for hit in hits] == [(photo.id, True), (ranked[0], False), (ranked[1], False)]
-    assert hits[0].score >= hits[1].score > hits[2].score
-    assert [hit.id for hit in search(store, query, floor=1)] == [photo.id]
-    assert search(store, f"{query} elsewhere", floor=1) == search(store, query, min_score=1) == []
-    assert search(store, query, filter=parse_filter({"objects": "cat"})) == []
-
-
-def test_the_models_caption_adds_hits_under_the_floor_but_moves_none(store, ranked):
-    worst = new(ranked[-1], int(ranked[-1][1:]), caption="a red kite")
-    store.put("c", MODEL, [worst])
-    hits = search(store, "a red kite", limit=30)
-    assert [hit.id for hit in hits] == ranked
-    assert [hit.id for hit in search(store, "red kite", floor=hits[1].score)] == [*ranked[:2], ranked[-1]]
-
-
-def test_pages_of_a_search_join_up_across_exact_hits_and_the_floor(store, ranked):
-    for name in (ranked[1], ranked[12], ranked[29]):
-        store.edit("c", name, Edit(metadata={"tag": "horse"}))
-    floor = search(store, "")[5].score
-    whole = search(store, "horse", floor, limit=100)
-    assert sorted(hit.id for hit in whole) == sorted(ranked)
-    assert [
-        hit for start in range(0, 32, 2) for hit in search(store, "horse", floor, limit=2, offset=start)
-    ] == whole
-
-
-def test_a_photo_that_is_left_out_costs_no_place(store, ranked):
+def test_a_photo_that_is_left_out_costs_no_place(store):
+    store.put("c", MODEL, [new(n, n) for n in range(1, 31)])
+    ranked = found(store, 0, 30)
     hits = store.search("c", MODEL, Query(vector(0), SearchOptions(3), excluded_ids=(ranked[0],))).results
     assert [hit.id for hit in hits] == ranked[1:4]
 
@@ -203,7 +158,7 @@ def test_filtered_pages_are_full_and_right_at_any_selectivity(store):
     scores = np.array([photo.vector.astype("f2") @ vector(0) for photo in photos])
     for count in (3, 500, 700, 3000):
         only = parse_filter({"metadata.n": {"lt": count}})
-        pages = [search(store, "", limit=100, offset=start, filter=only) for start in range(0, 500, 100)]
+        pages = [search(store, limit=100, offset=start, filter=only) for start in range(0, 500, 100)]
         assert [int(hit.id) for page in pages for hit in page] == np.argsort(-scores[:count])[:500].tolist()
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from scenewise.domain.details import Place
 from scenewise.domain.filters import Filter
+from scenewise_models.matching import MatchRule
 
 if TYPE_CHECKING:  # A command that only talks to a server starts sooner without NumPy.
     import numpy as np
@@ -54,8 +55,12 @@ class Query:
     options: SearchOptions = SearchOptions()
     text: str = ""
     """Photos that hold all the words of this text are found too."""
-    floor: float | None = None
-    """Photos that score less than this are left out, unless they hold the words."""
+    rule: MatchRule | None = None
+    """With no rule, every photo matches that reaches `min_score`."""
+    sought: Floats | None = None
+    """Where negative terms steer `vector`, the rule judges by this vector, which leaves them out."""
+    unwanted: dict[str, Floats] = field(default_factory=dict)
+    """Photos that show these things are left out."""
     excluded_ids: tuple[str, ...] = ()
 
 
@@ -86,7 +91,7 @@ class Found:
     """One page of the matches."""
     total: int = 0
     total_exact: bool = True
-    """If this is false, `total` is an estimate."""
+    """If this is false, `total` is as far as the counting went, and there are probably more."""
     closest: list[Hit] = field(default_factory=list)
     """The best photos that do not match. Only the last page has them."""
 

@@ -28,6 +28,8 @@ from scenewise.pipeline.inference import Inference
 from scenewise.storage.store import Store
 from scenewise_models.engine import Engine
 
+_UNWANTED_WEIGHT = -0.5
+
 
 class Searcher:
     def __init__(self, engine: Engine, inference: Inference, store: Store, search_id: SearchId) -> None:
@@ -77,16 +79,21 @@ class Searcher:
 
     async def _rank(self, collection: str, terms: Sequence[Term], options: SearchOptions) -> Found:
         """Search in the direction of the weighted sum of the terms' vectors."""
-        terms = [*terms, *(Term(thing, -0.5) for thing in options.without)]
-        vector = np.sum([term.weight * await self._embed(collection, term) for term in terms], axis=0)
-        length = np.linalg.norm(vector)
-        if length < 1e-4 * max(abs(term.weight) for term in terms) or not length:
-            raise InvalidRequest("The terms cancel each other out. Change a weight.", "terms")
+        unwanted = {thing: await self._inference.embed_text(thing) for thing in options.without}
+        weighted = [(term.weight, await self._embed(collection, term)) for term in terms]
+        weighted += [(_UNWANTED_WEIGHT / len(unwanted), vector) for vector in unwanted.values()]
         sought = [term.subject for term in terms if term.weight > 0]
-        text = sought[0] if len(sought) == 1 and isinstance(sought[0], str) else ""
-        floor = self._engine.search_floor if text and len(terms) == 1 and options.min_score is None else None
-        examples = tuple(term.subject.id for term in terms if isinstance(term.subject, StoredPhoto))
-        query = Query(vector / length, options, text, floor, excluded_ids=examples)
+        query = Query(
+            _direction(weighted),
+            options,
+            sought[0] if len(sought) == 1 and isinstance(sought[0], str) else "",
+            unwanted=unwanted if options.min_score is None else {},
+            excluded_ids=tuple(term.subject.id for term in terms if isinstance(term.subject, StoredPhoto)),
+        )
+        if options.min_score is None and sought and all(isinstance(one, str) for one in sought):
+            alone = _direction([one for one in weighted if one[0] > 0])
+            is_steered = any(weight < 0 for weight, _ in weighted)
+            query = replace(query, rule=self._engine.match_rule(alone), sought=alone if is_steered else None)
         return await asyncio.to_thread(self._store.search, collection, self._search_id, query)
 
     async def _embed(self, collection: str, term: Term) -> Floats:
@@ -95,3 +102,11 @@ class Searcher:
         if isinstance(term.subject, bytes):
             return (await self._inference.describe(term.subject, None)).vector
         return await asyncio.to_thread(self._store.vector, collection, self._search_id, term.subject.id)
+
+
+def _direction(weighted: Sequence[tuple[float, Floats]]) -> Floats:
+    vector = np.sum([weight * one for weight, one in weighted], axis=0)
+    length = np.linalg.norm(vector)
+    if length < 1e-4 * max(abs(weight) for weight, _ in weighted) or not length:
+        raise InvalidRequest("The terms cancel each other out. Change a weight.", "terms")
+    return vector / length

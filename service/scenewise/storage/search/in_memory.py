@@ -5,20 +5,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 
-from scenewise.domain.queries import Found, Query
+from scenewise.domain.queries import Floats, Found, Query
 from scenewise.errors import DatabaseDamaged, NotFound, Unavailable
-from scenewise.storage.search.ranking import Scored, best_of, rank
-from scenewise.storage.search.vector_index import VectorIndex
+from scenewise.storage.search.ranking import Nearest, Scores, rank
+from scenewise.storage.search.vector_index import Scan, VectorIndex
 from scenewise.storage.sql import collection_rows
 from scenewise.storage.sql.collection_rows import CollectionRow
 from scenewise.storage.sql.database import Database
+from scenewise.storage.sql.key_sets import KeySet
 from scenewise.storage.sql.photo_rows import PhotoRows, open_photos
 from scenewise.storage.sql.snapshot import Snapshot
 
 _SAMPLE_SIZE = 2048
 _MAX_BEHIND = 64
-_MAX_WITHOUT_SCAN = 512
-"""Up to this many vectors, scoring each one exactly is quicker than a scan of the index."""
 
 
 class InMemorySearch:
@@ -46,7 +45,7 @@ class InMemorySearch:
                 with open_photos(self._database, collection, search_id) as rows:
                     snapshot = Snapshot(rows)
                     if held and index and held.catch_up(snapshot, index, last_key):
-                        return rank(snapshot, query, partial(_nearest, snapshot, index, query))
+                        return rank(snapshot, query, _nearest(snapshot, index), len(index))
                     if snapshot.dimensions() is None:
                         return Found([])
             except NotFound:
@@ -68,15 +67,15 @@ class InMemorySearch:
         return held
 
 
-def _nearest(
-    snapshot: Snapshot, index: VectorIndex, query: Query, limit: int, among: set[int] | None
-) -> Scored:
-    score = partial(snapshot.exact_scores, query.vector)
-    if among is None and query.options.filter:
-        among = snapshot.keys_matching(query.options.filter)
-    if among is None or len(among) > _MAX_WITHOUT_SCAN:
-        return index.search(query.vector, limit, score, among)
-    return best_of(score(list(among)), limit) if among else []
+def _nearest(snapshot: Snapshot, index: VectorIndex) -> Nearest:
+    scans: dict[bytes, Scan] = {}
+
+    def nearest(vector: Floats, limit: int, among: KeySet) -> Scores:
+        if (name := vector.tobytes()) not in scans:
+            scans[name] = index.scan(vector, partial(snapshot.exact_scores, vector))
+        return scans[name].best(limit, among)
+
+    return nearest
 
 
 class _CollectionIndex:

@@ -1,50 +1,130 @@
-"""The hits of a search come in three groups, each in order of score.
+"""A search's matches are chosen by their scores and their words, counted, and put in order.
 
-1. Photos whose id, metadata, details or edited caption hold every main word of the query.
-2. Photos that score at least the floor.
-3. Photos under the floor that hold every word, once the model's caption is counted too.
-
-The model's caption therefore adds hits, but never moves one.
+A photo matches if it holds the query's words in text that no model wrote, or if it passes the `MatchRule`.
+The matches are in order of score, except that those which `WordHits` picks out come first.
 """
 
+import math
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from operator import itemgetter
 
-from scenewise.domain.queries import Found, Query
+from scenewise.domain.queries import Floats, Found, Query, Strength
+from scenewise.storage.search.word_hits import WordHits, keys_showing
+from scenewise.storage.sql.key_sets import EVERY_PHOTO, NO_PHOTO, KeySet
 from scenewise.storage.sql.snapshot import Snapshot
+from scenewise_models.matching import LEAST_SCORE, is_strong
 
-Scored = list[tuple[int, float]]
-"""A list of photo keys and their scores, best first."""
-Nearest = Callable[[int, set[int] | None], Scored]
-"""An index scores the best `count` of the keys `among`, or if that is None, of those that pass the filter."""
+Scores = dict[int, float]
+"""Photos' scores by their keys, best first."""
+Nearest = Callable[[Floats, int, KeySet], Scores]
+"""An index scores so many of these photos, those nearest to the vector."""
 
-
-def rank(snapshot: Snapshot, query: Query, nearest: Nearest) -> Found:
-    options = query.options
-    wanted = options.offset + options.limit
-    excluded = snapshot.keys_of(query.excluded_ids) if query.excluded_ids else set()
-
-    def with_words(*, by_person: bool) -> set[int]:
-        keys = snapshot.keys_with_words(query.text, by_person=by_person) - excluded
-        return keys & snapshot.keys_matching(options.filter) if keys and options.filter else keys
-
-    def best(count: int, among: set[int] | None) -> Scored:
-        least = options.min_score
-        return [(key, score) for key, score in nearest(count, among) if least is None or score >= least]
-
-    exact = with_words(by_person=True)
-    first = best(wanted, exact)
-    placed = exact | excluded
-    others = [(key, score) for key, score in best(wanted + len(excluded), None) if key not in placed]
-    if others:  # The exact hits' scores are raised, so that scores never rise down the list.
-        first = [(key, max(score, others[0][1])) for key, score in first]
-    kept = [(key, score) for key, score in others if query.floor is None or score >= query.floor]
-    if len(kept) < len(others) and len(first) + len(kept) < wanted:
-        kept += best(wanted, with_words(by_person=False) - exact - {key for key, _ in kept})
-    page = snapshot.hits((first + kept)[options.offset : wanted], exact)
-    return Found(page, len(first + kept), len(first + kept) < wanted)
+_MOST_COUNTED, _LEAST_COUNTED, _COUNTING_BUDGET = 1000, 30, 5_000_000
+"""Counting a match takes its exact score, so fewer are counted where the scan itself takes longer."""
 
 
-def best_of(scores: dict[int, float], limit: int) -> Scored:
+@dataclass(frozen=True)
+class _Matches:
+    scores: Scores
+    """It has the best of each kind of match, and is in no order."""
+    leading: KeySet
+    total: int
+    are_all_counted: bool
+
+
+def rank(snapshot: Snapshot, query: Query, nearest: Nearest, photos: int) -> Found:
+    """`photos` is roughly the size of the collection."""
+    options, allowed = query.options, _allowed(snapshot, query)
+    end = options.offset + options.limit
+    words = WordHits.find(snapshot, query.text, allowed)
+    matches = _matches(query, words, nearest, allowed, photos)
+    passed = KeySet.of(matches.scores)
+    if query.sought is not None:
+        matches = _steered(snapshot, query, matches)
+
+    ordered = best_of(matches.scores, len(matches.scores))
+    leading = set((matches.leading & passed).keys.tolist())
+    others = {key: score for key, score in ordered.items() if key not in leading}
+    # The leading hits' scores are raised, so that scores never rise down the list.
+    least = next(iter(others.values()), -1)
+    first = {key: max(score, least) for key, score in ordered.items() if key in leading}
+    page = dict([*first.items(), *others.items()][options.offset : end])
+
+    closest: Scores = {}
+    if query.rule and matches.are_all_counted and matches.total <= end:
+        closest = nearest(_sought(query), options.limit, allowed - passed)
+    exact, best = set((words.exact & passed).keys.tolist()), max(ordered.values(), default=0)
+
+    def strength(key: int) -> Strength:
+        if key not in ordered:
+            return "weak"
+        return "exact" if key in exact else "strong" if is_strong(ordered[key], best) else "likely"
+
+    hits = snapshot.hits([(key, score, strength(key)) for key, score in (page | closest).items()])
+    return Found(hits[: len(page)], matches.total, matches.are_all_counted, hits[len(page) :])
+
+
+def best_of(scores: Scores, limit: int) -> Scores:
     """Return the best scores. Ties are in the order of their keys."""
-    return sorted(sorted(scores.items()), key=itemgetter(1), reverse=True)[:limit]
+    return dict(sorted(sorted(scores.items()), key=itemgetter(1), reverse=True)[:limit])
+
+
+def _sought(query: Query) -> Floats:
+    return query.vector if query.sought is None else query.sought
+
+
+def _allowed(snapshot: Snapshot, query: Query) -> KeySet:
+    only = query.options.filter
+    allowed = snapshot.keys_matching(only.condition) if only else EVERY_PHOTO
+    for thing in query.unwanted:
+        allowed -= keys_showing(snapshot, thing)
+    return allowed - snapshot.keys_of(query.excluded_ids) if query.excluded_ids else allowed
+
+
+def _matches(query: Query, words: WordHits, nearest: Nearest, allowed: KeySet, photos: int) -> _Matches:
+    options, rule, vector = query.options, query.rule, _sought(query)
+    needed = options.offset + options.limit
+    if query.sought is not None:  # Steering may bring any of them to the top.
+        needed = max(needed, _MOST_COUNTED)
+    counted = min(max(_COUNTING_BUDGET // max(photos, 1), _LEAST_COUNTED), _MOST_COUNTED) if rule else 0
+    counted = max(counted, needed) + 1
+
+    def passing(among: KeySet, least: float) -> Scores:
+        """Return the best photos that reach `least`, as far as they are counted."""
+        scores = nearest(vector, needed, among)
+        if len(scores) == needed and min(scores.values()) >= least:
+            scores = nearest(vector, counted, among)
+        return {key: score for key, score in scores.items() if score >= least}
+
+    least, others = -math.inf if options.min_score is None else options.min_score, allowed - words.exact
+    best_other = max(nearest(vector, needed, others).values(), default=-1)
+    exact, leading = passing(words.exact, least), words.leading(best_other)
+    scores = exact | passing(leading, least)
+    if not rule:
+        by_score = passing(others, least)
+        return _Matches(
+            scores | by_score, leading, len(scores | by_score), max(map(len, (exact, by_score))) < counted
+        )
+
+    named, best = passing(words.named, rule.floor), max([best_other, *exact.values()])
+    cut = partial(rule.cut, best, allowed.count(photos))
+    by_score = passing(others, cut(is_named=bool(named)))
+    with_names = passing(words.with_names, cut(is_named=True)) | passing(
+        words.with_names & words.named, rule.floor
+    )
+    scores |= by_score | named | with_names
+    # Photos that hold the words are counted with no score, since nearly all of them reach the floor.
+    known = KeySet.of(scores) | words.exact | (words.named if len(named) == counted else NO_PHOTO)
+    are_all_counted = max(map(len, (by_score, named, with_names))) < counted
+    return _Matches(scores, leading | KeySet.of(with_names), known.count(photos), are_all_counted)
+
+
+def _steered(snapshot: Snapshot, query: Query, matches: _Matches) -> _Matches:
+    """Drop the matches that look like an unwanted thing, and score the others by the whole query."""
+    keys = list(matches.scores)
+    for unwanted in query.unwanted.values():
+        keys = [key for key, score in snapshot.exact_scores(unwanted, keys).items() if score < LEAST_SCORE]
+    are_all_counted = matches.are_all_counted and matches.total == len(matches.scores)
+    return _Matches(snapshot.exact_scores(query.vector, keys), matches.leading, len(keys), are_all_counted)

@@ -16,9 +16,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scenewise.domain.queries import Floats
-from scenewise.storage.search.ranking import Scored, best_of
+from scenewise.storage.search.ranking import Scores, best_of
+from scenewise.storage.sql.key_sets import EVERY_PHOTO, KeySet
 
-Scorer = Callable[[list[int]], dict[int, float]]
+Scorer = Callable[[list[int]], Scores]
 """A scorer returns the exact scores of those keys that still exist."""
 
 # These are the best four-level quantiser of a standard normal variable (Max, 1960), and its RMS error.
@@ -26,6 +27,8 @@ _THRESHOLD = 0.9816
 _LEVELS = np.array([-1.510, -0.4528, 0.4528, 1.510], np.float32)
 _ERROR = 0.3428
 
+_MAX_WITHOUT_SCAN = 512
+"""Up to this many vectors, scoring each one exactly is quicker than a scan of the index."""
 _MAX_RESCORED = 16384
 """This bounds the work when thousands of vectors have almost the same score."""
 
@@ -70,53 +73,17 @@ class VectorIndex:
                 self._codes = _scannable(codes)
             self._keys.extend(keys)
 
-    def search(self, query: Floats, limit: int, score: Scorer, among: set[int] | None = None) -> Scored:
-        """Return the best keys and their exact scores."""
-        scaled = query * self._spread
-        least_error = _ERROR * float(np.linalg.norm(scaled))
-        exact: dict[int, float] = {}
-        errors: list[float] = []
-        floor = -math.inf
-        for keys, estimates in self._candidates(scaled, 2 * limit + 76, among):
-            promising = estimates >= floor
-            candidates = dict(zip(keys[promising].tolist(), estimates[promising].tolist(), strict=True))
-            unscored = [key for key in candidates if key not in exact]
-            scores = score(unscored) if unscored else {}
-            exact |= scores
-            errors += [value - candidates[key] for key, value in scores.items()]
-            if len(exact) >= limit:
-                bias = sum(errors) / len(errors)
-                error = max(math.dist(errors, [bias] * len(errors)) / len(errors) ** 0.5, least_error)
-                floor = sorted(exact.values())[-limit] - bias - _margin(limit) * error
-                if estimates[-1] < floor or len(exact) >= _MAX_RESCORED:
-                    break
-        return best_of(exact, limit)
+    def scan(self, query: Floats, score: Scorer) -> "Scan":
+        return Scan(self, query * self._spread, score)
 
-    def _candidates(
-        self, scaled: Floats, first: int, among: set[int] | None
-    ) -> Iterator[tuple[NDArray, Floats]]:
-        """Yield keys and estimated scores, best first, in growing groups. Each deeper scan starts over."""
-        allowed = None if among is None else np.fromiter(among, np.int64, len(among))
-        depth = 12 * first * (1 if allowed is None else max(1, len(self) // max(1, len(allowed))))
-        while True:
-            with self._lock:
-                total = len(self._keys)
-                if not total:
-                    return
-                faiss.omp_set_num_threads(1)  # More threads would spin, and compete with the models.
-                (estimates,), (positions,) = self._codes.search(scaled[None], min(depth, total))
-                keys = np.frombuffer(self._keys, np.int64)[positions]
-            if allowed is not None:
-                passes = np.isin(keys, allowed)
-                keys, estimates = keys[passes], estimates[passes]
-            start = 0
-            while start < len(keys):
-                group = slice(start, start + max(first, 2 * start))
-                yield keys[group], estimates[group]
-                start = group.stop
-            if depth >= total:
-                return
-            depth *= 16
+    def estimates(self, scaled: Floats, depth: int) -> tuple[NDArray[np.int64], Floats]:
+        """Return the best keys and their estimated scores, for a query that is multiplied by the spread."""
+        with self._lock:
+            if not self._keys:
+                return np.empty(0, np.int64), np.empty(0, np.float32)
+            faiss.omp_set_num_threads(1)  # More threads would spin, and compete with the models.
+            (estimates,), (positions,) = self._codes.search(scaled[None], min(depth, len(self._keys)))
+            return np.frombuffer(self._keys, np.int64)[positions], estimates
 
     def _encode(self, vectors: Floats) -> NDArray[np.uint8]:
         step = _THRESHOLD * self._spread
@@ -125,6 +92,62 @@ class VectorIndex:
             levels += vectors > edge
         packed = levels[:, 0::4] | levels[:, 1::4] << 2 | levels[:, 2::4] << 4 | levels[:, 3::4] << 6
         return np.asarray(packed, np.uint8)
+
+
+class Scan:
+    """One query's search of an index. It keeps its estimates and scores, so asking again costs little."""
+
+    def __init__(self, index: VectorIndex, scaled: Floats, score: Scorer) -> None:
+        self._index, self._scaled, self._score = index, scaled, score
+        self._least_error = _ERROR * float(np.linalg.norm(scaled))
+        self._depth, self._keys, self._estimates = 0, np.empty(0, np.int64), np.empty(0, np.float32)
+        self._scored: Scores = {}
+        self._asked: set[int] = set()
+
+    def best(self, limit: int, among: KeySet = EVERY_PHOTO) -> Scores:
+        """Return the best keys and their exact scores."""
+        if not among.is_complement and len(among.keys) <= _MAX_WITHOUT_SCAN:
+            return best_of(self._exact(among.keys.tolist()), limit)
+        exact: Scores = {}
+        errors: list[float] = []
+        floor = -math.inf
+        for keys, estimates in self._candidates(2 * limit + 76, among):
+            promising = estimates >= floor
+            candidates = dict(zip(keys[promising].tolist(), estimates[promising].tolist(), strict=True))
+            scores = self._exact([key for key in candidates if key not in exact])
+            exact |= scores
+            errors += [value - candidates[key] for key, value in scores.items()]
+            if len(exact) >= limit:
+                bias = sum(errors) / len(errors)
+                error = max(math.dist(errors, [bias] * len(errors)) / len(errors) ** 0.5, self._least_error)
+                floor = sorted(exact.values())[-limit] - bias - _margin(limit) * error
+                if estimates[-1] < floor or len(exact) >= _MAX_RESCORED:
+                    break
+        return best_of(exact, limit)
+
+    def _exact(self, keys: list[int]) -> Scores:
+        if new := [key for key in keys if key not in self._asked]:
+            self._scored |= self._score(new)
+            self._asked.update(new)
+        return {key: self._scored[key] for key in keys if key in self._scored}
+
+    def _candidates(self, first: int, among: KeySet) -> Iterator[tuple[NDArray, Floats]]:
+        """Yield keys and estimated scores, best first, in growing groups. Each deeper scan starts over."""
+        total = len(self._index)
+        likely_depth = 12 * first * max(1, total // max(1, among.count(total)))
+        depth = self._depth or likely_depth
+        while True:
+            if depth > self._depth:
+                self._depth, (self._keys, self._estimates) = depth, self._index.estimates(self._scaled, depth)
+            passes = among.holds(self._keys)
+            keys, estimates, start = self._keys[passes], self._estimates[passes], 0
+            while start < len(keys):
+                group = slice(start, start + max(first, 2 * start))
+                yield keys[group], estimates[group]
+                start = group.stop
+            if depth >= total:
+                return
+            depth = max(likely_depth, 8 * depth)
 
 
 def _margin(limit: int) -> float:

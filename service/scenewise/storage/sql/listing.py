@@ -47,10 +47,8 @@ def read_page(rows: PhotoRows, order: Order, limit: int, cursor: str | None, onl
 def read_hits(rows: PhotoRows, options: SearchOptions) -> Found:
     """Answer a search that is only a filter. Every photo that passes is a whole match."""
     keys = sa.select(photos.c.key).where(is_among(options.filter))
-    page = [row.key for row in _in_order(rows, keys, "taken", options.offset + options.limit)][
-        options.offset :
-    ]
-    return Found(Snapshot(rows).hits([(key, 1.0) for key in page], set(page)), _count(rows, options.filter))
+    page = _in_order(rows, keys, "taken", options.offset + options.limit)[options.offset :]
+    return Found(Snapshot(rows).hits([(row.key, 1.0, "exact") for row in page]), _count(rows, options.filter))
 
 
 def count_undated(rows: PhotoRows, only: Filter | None) -> int:

@@ -1,44 +1,80 @@
 """The postings table answers filters, whose trees are translated here, and finds a query's exact words."""
 
 import operator
-from collections.abc import Callable, Iterable
-from functools import cache
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, reduce
 
 import sqlalchemy as sa
 
 from scenewise.domain.english import forms, key_words
 from scenewise.domain.filters import MAX_WORDS, And, Condition, Exists, Holds, Not, OneOf, Or, Range
 from scenewise.storage.sql import terms
+from scenewise.storage.sql.key_sets import EVERY_PHOTO, NO_PHOTO, KeySet, as_one_text, read_keys
 from scenewise.storage.sql.photo_rows import PhotoRows
 from scenewise.storage.sql.schema import photos, postings
-from scenewise.storage.sql.terms import Source
+from scenewise.storage.sql.terms import BY_PEOPLE, Source
 
 _MAX_COUNT = 1000
 """A word's photos are counted only this far, which is enough to find the rarest word."""
 EVERY_KEY = sa.select(photos.c.key).where(photos.c.collection_key == sa.bindparam("collection"))
-_POSTED = sa.select(postings.c.key).where(postings.c.collection_key == sa.bindparam("collection")).distinct()
+_POSTED = sa.select(postings.c.key).where(postings.c.collection_key == sa.bindparam("collection"))
 _COMPARISONS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
 
 
 def matching_keys(condition: Condition) -> sa.Select:
     """Select the key of each photo that matches, once. The statement takes the parameter `collection`."""
     match condition:
+        case Holds(text):
+            each = (_with_terms(_word_terms(word, BY_PEOPLE)).distinct() for word in key_words(text))
+            return _combine(sa.intersect, each)
+        case Not(Not(part)):
+            return matching_keys(part)
+        case Not(part):
+            return _combine(sa.except_, [EVERY_KEY, matching_keys(part)])
+        case And(parts):
+            # The whole collection is then read once at most, however many parts are negative.
+            wanted = [matching_keys(part) for part in parts if not isinstance(part, Not)] or [EVERY_KEY]
+            unwanted = [matching_keys(part.part) for part in parts if isinstance(part, Not)]
+            return _combine(sa.except_, [_combine(sa.intersect, wanted), *unwanted])
+        case Or(parts) if any(isinstance(part, Not) for part in parts):
+            return matching_keys(
+                Not(And([part.part if isinstance(part, Not) else Not(part) for part in parts]))
+            )
+        case Or(parts):
+            return _combine(sa.union, map(matching_keys, parts))
+        case _:
+            return _posted(condition).distinct()
+
+
+def read_matching(rows: PhotoRows, condition: Condition) -> KeySet:
+    """Read what `matching_keys` selects. Only the postings that the condition names are read."""
+    match condition:
+        case Holds(text):
+            return keys_with_words(rows, key_words(text), BY_PEOPLE)
+        case Not(part):
+            return ~read_matching(rows, part)
+        case And(parts):
+            return reduce(lambda kept, part: kept and kept & read_matching(rows, part), parts, EVERY_PHOTO)
+        case Or(parts):
+            return ~read_matching(rows, And(list(map(Not, parts))))
+        case _:
+            return read_keys(rows, as_one_text(_posted(condition)))
+
+
+def _posted(condition: OneOf | Range | Exists) -> sa.Select:
+    """A photo with several such values is selected several times."""
+    match condition:
         case OneOf(field, values):
-            return _POSTED.where(postings.c.term.in_([terms.value_term(field, value) for value in values]))
+            return _with_terms([terms.value_term(field, value) for value in values])
         case Range():
             return _POSTED.where(*_limits(condition))
         case Exists(field):
             prefix = terms.field_prefix(field)
             return _POSTED.where(postings.c.term >= prefix, postings.c.term < prefix + terms.END)
-        case Holds(text):
-            either = (_word_terms(word, [Source.ABOUT, Source.AROUND]) for word in key_words(text))
-            return _combine(sa.intersect, (_POSTED.where(postings.c.term.in_(one)) for one in either))
-        case Not(part):
-            return _combine(sa.except_, [EVERY_KEY, matching_keys(part)])
-        case And(parts):
-            return _combine(sa.intersect, map(matching_keys, parts))
-        case Or(parts):
-            return _combine(sa.union, map(matching_keys, parts))
+
+
+def _with_terms(either: list[bytes]) -> sa.Select:
+    return _POSTED.where(postings.c.term.in_(either))
 
 
 def _limits(condition: Range) -> Iterable[sa.ColumnElement[bool]]:
@@ -59,23 +95,21 @@ def _combine(operation: Callable[..., sa.CompoundSelect], parts: Iterable[sa.Sel
     return sa.select(operation(first, *others).cte().c.key) if others else first
 
 
-def keys_with_words(rows: PhotoRows, text: str, *, by_person: bool) -> set[int]:
-    """Return the keys of the photos that hold every word. With `by_person`, model captions are ignored.
+def keys_with_words(rows: PhotoRows, words: Sequence[str], sources: Sequence[Source]) -> KeySet:
+    """Return the photos that hold every word, each in any of the sources.
 
     Most queries have a word that no photo holds. The longest word is tried first, as the likeliest to be it.
     """
-    words = sorted(key_words(text), key=lambda word: (-len(word), word))
     if not 1 <= len(words) <= MAX_WORDS:
-        return set()
+        return NO_PHOTO
     counted = []
-    for word in words:
-        sources = [Source.ABOUT, Source.AROUND, *([] if by_person else [Source.MODEL])]
+    for word in sorted(words, key=lambda word: (-len(word), word)):
         either = _word_terms(word, sources)
         if not (count := rows.execute(_COUNT, **_parameters([either])).scalar_one()):
-            return set()
+            return NO_PHOTO
         counted.append((count, either))
     rarest_first = [either for _, either in sorted(counted)]
-    return set(rows.execute(_with_words(len(words)), **_parameters(rarest_first)).scalars())
+    return read_keys(rows, _keys_with_words(len(words)), **_parameters(rarest_first))
 
 
 def _word_terms(word: str, sources: Iterable[Source]) -> list[bytes]:
@@ -87,6 +121,10 @@ def _parameters(words: list[list[bytes]]) -> dict[str, list[bytes]]:
 
 
 @cache
+def _keys_with_words(word_count: int) -> sa.Select:
+    return as_one_text(_with_words(word_count))
+
+
 def _with_words(word_count: int) -> sa.Select:
     """The statement walks the first word's photos, and looks each one up under the other words."""
 

@@ -8,12 +8,14 @@ import numpy as np
 import sqlalchemy as sa
 from pydantic import TypeAdapter
 
-from scenewise.domain.filters import Filter
-from scenewise.domain.queries import Floats, Hit
+from scenewise.domain.filters import Condition
+from scenewise.domain.queries import Floats, Hit, Strength
 from scenewise.storage.sql.column_types import unpack_vector, vector_literal
+from scenewise.storage.sql.key_sets import KeySet
 from scenewise.storage.sql.photo_rows import IS_LISTED, PhotoRows
-from scenewise.storage.sql.postings import keys_with_words, matching_keys
+from scenewise.storage.sql.postings import keys_with_words, read_matching
 from scenewise.storage.sql.schema import collections, photos, vectors
+from scenewise.storage.sql.terms import Source
 
 _IN_COLLECTION = vectors.c.collection_key == sa.bindparam("collection")
 _IS_LATER = sa.and_(_IN_COLLECTION, vectors.c.key > sa.bindparam("after"))
@@ -42,7 +44,6 @@ class Snapshot:
 
     def __init__(self, rows: PhotoRows) -> None:
         self.collection, self._rows = rows.collection, rows
-        self._matches: dict[Filter, set[int]] = {}
 
     def is_current(self) -> bool:
         """Tell whether the collection still exists with the generation of vectors that its row names."""
@@ -76,26 +77,23 @@ class Snapshot:
         found, stored = _unpack(rows)
         return dict(zip(found, np.einsum("nd,d->n", stored, query).tolist(), strict=True))
 
-    def keys_matching(self, only: Filter) -> set[int]:
-        if only not in self._matches:
-            self._matches[only] = set(self._rows.execute(matching_keys(only.condition)).scalars().all())
-        return self._matches[only]
+    def keys_matching(self, condition: Condition) -> KeySet:
+        return read_matching(self._rows, condition)
 
-    def keys_with_words(self, text: str, *, by_person: bool) -> set[int]:
-        return keys_with_words(self._rows, text, by_person=by_person)
+    def keys_with_words(self, words: Sequence[str], sources: Sequence[Source]) -> KeySet:
+        return keys_with_words(self._rows, words, sources)
 
-    def keys_of(self, ids: Sequence[str]) -> set[int]:
-        return set(self._rows.execute(sa.select(photos.c.key).where(IS_LISTED), ids=ids).scalars())
+    def keys_of(self, ids: Sequence[str]) -> KeySet:
+        return KeySet.of(self._rows.execute(sa.select(photos.c.key).where(IS_LISTED), ids=ids).scalars())
 
-    def hits(self, scored: Sequence[tuple[int, float]], exact: set[int]) -> list[Hit]:
-        rows = self._rows.execute(_HITS, keys=[key for key, _ in scored])
+    def hits(self, scored: Sequence[tuple[int, float, Strength]]) -> list[Hit]:
+        rows = self._rows.execute(_HITS, keys=[key for key, *_ in scored])
         shown = {fields.pop("key"): fields for fields in (row._asdict() for row in rows)}
         return [
             _HIT.validate_python(
-                shown[key]
-                | {"score": score, "exact": key in exact, "strength": "exact" if key in exact else "likely"}
+                shown[key] | {"score": score, "exact": strength == "exact", "strength": strength}
             )
-            for key, score in scored
+            for key, score, strength in scored
         ]
 
 

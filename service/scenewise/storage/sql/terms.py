@@ -34,6 +34,9 @@ class Source(bytes, Enum):
     MODEL = b"m"
 
 
+BY_PEOPLE = (Source.ABOUT, Source.AROUND)
+
+
 def terms_of(photo: Photo) -> set[bytes]:
     """Return every term under which the photo is found."""
     about = [photo.title, photo.description, *photo.keywords, *photo.people]

@@ -1,0 +1,51 @@
+"""The photos that hold a query's words, and whether they belong before those that only look like it."""
+
+from dataclasses import dataclass
+
+from scenewise.domain.english import forms, is_common, key_words
+from scenewise.domain.filters import OneOf
+from scenewise.storage.sql.key_sets import NO_PHOTO, KeySet
+from scenewise.storage.sql.snapshot import Snapshot
+from scenewise.storage.sql.terms import BY_PEOPLE, Source
+from scenewise_models.matching import CLEAR_SCORE
+
+
+@dataclass(frozen=True)
+class WordHits:
+    words: list[str]
+    about: KeySet
+    """A person wrote every word about the photo itself."""
+    exact: KeySet
+    """Every word is in text that no model wrote, such as the path. This includes `about`."""
+    named: KeySet
+    """The other photos that hold every word, once the model's caption, tags and kind are counted."""
+    with_names: KeySet
+    """A person wrote the query's rare words, such as the Maria of "Maria on a beach"."""
+
+    @staticmethod
+    def find(snapshot: Snapshot, text: str, allowed: KeySet) -> "WordHits":
+        words = key_words(text)
+        anywhere = snapshot.keys_with_words(words, (*BY_PEOPLE, Source.MODEL)) & allowed
+        exact = anywhere and snapshot.keys_with_words(words, BY_PEOPLE) & allowed
+        about = exact and snapshot.keys_with_words(words, (Source.ABOUT,)) & allowed
+        rare = [word for word in words if not is_common(word)]
+        with_names = snapshot.keys_with_words(rare, BY_PEOPLE) & allowed if rare != words else NO_PHOTO
+        return WordHits(words, about, exact, anywhere - exact, with_names)
+
+    def leading(self, best_other: float) -> KeySet:
+        """Return the exact hits that come first. `best_other` is the best score of any other photo.
+
+        A folder called "Beach holiday" holds kitchens too, so a word that names something to be seen does not
+        put them first. A code does, and so does a name, or a phrase too long to be there by chance.
+        """
+        if len(self.words) > 2 or any(letter.isdigit() for word in self.words for letter in word):
+            return self.exact
+        is_plain_word = len(self.words) == 1 and is_common(self.words[0])
+        return self.about if is_plain_word or best_other >= CLEAR_SCORE else self.exact
+
+
+def keys_showing(snapshot: Snapshot, thing: str) -> KeySet:
+    """Return the photos in which a person or the model has named the thing."""
+    words = key_words(thing)
+    as_object = snapshot.keys_matching(OneOf("objects", tuple(forms(" ".join(words)))))
+    return as_object | snapshot.keys_with_words(words, (Source.ABOUT, Source.MODEL))

@@ -1,0 +1,71 @@
+"""Sets of photo keys, which may hold most of a collection and so are kept as arrays."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import sqlalchemy as sa
+from numpy.typing import NDArray
+
+from scenewise.storage.sql.photo_rows import PhotoRows
+
+
+@dataclass(frozen=True, eq=False)
+class KeySet:
+    keys: NDArray[np.int64]
+    """They are distinct, and in order."""
+    is_complement: bool = False
+    """If this is set, the set holds every photo but those of `keys`."""
+
+    @staticmethod
+    def of(keys: Iterable[int]) -> "KeySet":
+        return _distinct(np.fromiter(keys, np.int64))
+
+    def __bool__(self) -> bool:
+        return self.is_complement or bool(len(self.keys))
+
+    def __invert__(self) -> "KeySet":
+        return KeySet(self.keys, not self.is_complement)
+
+    def __and__(self, other: "KeySet") -> "KeySet":
+        if other.is_complement and not len(other.keys):
+            return self
+        if not self.is_complement:
+            return KeySet(self.keys[other.holds(self.keys)])
+        return ~_distinct(np.concatenate([self.keys, other.keys])) if other.is_complement else other & self
+
+    def __or__(self, other: "KeySet") -> "KeySet":
+        return ~(~self & ~other)
+
+    def __sub__(self, other: "KeySet") -> "KeySet":
+        return self & ~other
+
+    def holds(self, keys: NDArray[np.int64]) -> NDArray[np.bool_]:
+        if not (len(keys) and len(self.keys)):
+            return np.full(len(keys), self.is_complement)
+        places = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
+        return (self.keys[places] == keys) != self.is_complement
+
+    def count(self, photos: int) -> int:
+        """Return the size of the set in a collection of so many photos."""
+        return max(0, photos - len(self.keys)) if self.is_complement else len(self.keys)
+
+
+NO_PHOTO = KeySet(np.empty(0, np.int64))
+EVERY_PHOTO = ~NO_PHOTO
+
+
+def as_one_text(keys: sa.Select) -> sa.Select:
+    """The keys then come in one row, several times faster than a driver returns a row for each."""
+    return sa.select(sa.func.aggregate_strings(sa.cast(keys.subquery().c.key, sa.Text), " "))
+
+
+def read_keys(rows: PhotoRows, statement: sa.Select, **parameters: object) -> KeySet:
+    """Run a statement that `as_one_text` made."""
+    text = rows.execute(statement, **parameters).scalar()
+    return _distinct(np.fromstring(text, np.int64, sep=" ")) if text else NO_PHOTO
+
+
+def _distinct(keys: NDArray[np.int64]) -> KeySet:
+    ordered = np.sort(keys, kind="stable")  # This kind is quickest for keys that come in sorted runs.
+    return KeySet(ordered[np.diff(ordered, prepend=-1) > 0])
