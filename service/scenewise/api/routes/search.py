@@ -23,7 +23,9 @@ router = APIRouter(prefix="/collections", tags=["search"])
 class _Options(BaseModel):
     limit: int = Field(10, ge=1, le=MAX_PAGE_SIZE)
     offset: int = Field(0, ge=0, le=10_000)
-    min_score: float | None = Field(None, ge=-1, le=1, description="This replaces the model's floor.")
+    min_score: float | None = Field(
+        None, ge=-1, le=1, description="Every photo with this cosine or more then matches."
+    )
     interpret: bool = Field(True, description="Dates, places, kinds and negations are read from the text.")
     today: date | None = Field(None, description='The day from which such dates as "yesterday" count.')
 

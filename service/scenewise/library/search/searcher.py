@@ -90,7 +90,7 @@ class Searcher:
             unwanted=unwanted if options.min_score is None else {},
             excluded_ids=tuple(term.subject.id for term in terms if isinstance(term.subject, StoredPhoto)),
         )
-        if options.min_score is None and sought and all(isinstance(one, str) for one in sought):
+        if query.text and options.min_score is None:
             alone = _direction([one for one in weighted if one[0] > 0])
             is_steered = any(weight < 0 for weight, _ in weighted)
             query = replace(query, rule=self._engine.match_rule(alone), sought=alone if is_steered else None)
