@@ -40,7 +40,7 @@ class Engine:
     their pictures' vectors answer this engine's queries nearly as well, until they are renewed."""
     caption_id: str
     search_floor: float
-    """A photo that scores less is almost never what the query asks for."""
+    """A photo that scores less is almost never what the query asks for, whatever its caption says."""
     dimensions: int
     things: Container[str]
     """The lexicon's names in lower case, in the singular and the plural."""

@@ -12,8 +12,10 @@ fairly well with every photo, which `vagueness` measures. The numbers were chose
 import math
 from dataclasses import dataclass
 
-LEAST_SCORE = 0.085
+_LEAST_SCORE = 0.085
 """Below this, a photo whose words do not name the thing seldom shows it."""
+DOUBTFUL_SCORE = 0.07
+"""From this score up a photo may show the thing, so a search that does not want it leaves the photo out."""
 CLEAR_SCORE = 0.125
 """A text that some photo answers this well names something that can be seen."""
 _BAR_FOR_ONE, _BAR_GROWTH, _HIGHEST_BAR = 0.07, 0.0062, 0.12
@@ -30,11 +32,11 @@ class MatchRule:
 
     def cut(self, best: float, photos: int, *, is_named: bool) -> float:
         """Return the least score at which a photo matches by its score alone. It may be infinite."""
-        bar = min(max(_BAR_FOR_ONE + _BAR_GROWTH * math.log(max(photos, 1)), LEAST_SCORE), _HIGHEST_BAR)
+        bar = min(max(_BAR_FOR_ONE + _BAR_GROWTH * math.log(max(photos, 1)), _LEAST_SCORE), _HIGHEST_BAR)
         if not is_named and best < bar + _VAGUENESS_WEIGHT * max(0, self.vagueness - _USUAL_VAGUENESS):
             return math.inf
-        return max(LEAST_SCORE, _NEAR_SHARE * best)
+        return max(_LEAST_SCORE, _NEAR_SHARE * best)
 
 
 def is_strong(score: float, best: float) -> bool:
-    return score >= max(LEAST_SCORE, _STRONG_SHARE * best)
+    return score >= max(_LEAST_SCORE, _STRONG_SHARE * best)

@@ -76,7 +76,7 @@ def test_a_filter_does_not_switch_the_rule_off(store):
 def test_an_unwanted_thing_is_left_out_by_its_name_or_its_look_and_brings_no_other_photo_in(store):
     car = (DetectedObject("taxi", 0.9, (0, 0, 1, 1), "car"),)
     photos = [scoring("boxed", 0.15, objects=car), scoring("said", 0.15, caption="cars in a row")]
-    photos += [scoring("seen", 0.15, 0.1), scoring("maybe", 0.14, 0.07), scoring("empty", 0.13, 0.01)]
+    photos += [scoring("seen", 0.15, 0.1), scoring("maybe", 0.14, 0.06), scoring("empty", 0.13, 0.01)]
     store.put("c", MODEL, [*photos, scoring("unlike a car", 0.05, -0.3)])
     steered = Query(
         SOUGHT - 0.5 * UNWANTED, text="street", rule=RULE, sought=SOUGHT, unwanted={"cars": UNWANTED}

@@ -14,7 +14,7 @@ from scenewise_models.evaluation.detection import detection_figures
 from scenewise_models.evaluation.edges import edge_figures
 from scenewise_models.evaluation.outputs import Outputs, Vectors
 from scenewise_models.evaluation.queries import language_figures, mean_average_precision
-from scenewise_models.evaluation.retrieval import floor_figures, fold_figures, recall_figures
+from scenewise_models.evaluation.retrieval import fold_figures, recall_figures
 from scenewise_models.evaluation.splits import Split
 from scenewise_models.evaluation.subjects import naming_figures
 from scenewise_models.manifest import Manifest
@@ -48,12 +48,6 @@ def figures(split: Split, outputs: Outputs, manifest: Manifest, *, boxes: bool) 
         "kinds": dict(Counter(scene.kind for scene in scenes).most_common()),
         "search": searching(ours),
         "search_in_folds_of_1000": fold_figures(ours.pictures, ours.captions, owners),
-        "search_floor": floor_figures(
-            np.vecdot(ours.captions, ours.pictures[owners]),
-            ours.names @ ours.pictures.T,
-            shown,
-            manifest.search_floor,
-        ),
         "backbone_search": searching(outputs.backbone_vectors),
         "detector": detection_figures(split.instances, detections) if boxes and split.instances else None,
         "scenes": {

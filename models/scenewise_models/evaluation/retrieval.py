@@ -44,17 +44,3 @@ def recalls(similarity: NDArray, right: NDArray[np.bool_]) -> dict[str, float]:
     best = similarity.max(axis=1, where=right, initial=-np.inf, keepdims=True)
     wrong_ahead = (~(similarity < best) & ~right).sum(1)
     return {f"r{depth}": 100 * float((wrong_ahead < depth).mean()) for depth in _DEPTHS}
-
-
-def floor_figures(right: NDArray, by_name: NDArray, shown: NDArray, floor: float) -> dict[str, float]:
-    """Returns percentages. `right` holds captions' scores with their own photos.
-
-    `by_name` [classes, photos] holds the scores of class names as queries. A name is absent from the
-    library that is left when the photos that `shown` marks for it are taken out.
-    """
-    kept = {"right_answers_kept": 100 * float((right >= floor).mean())}
-    nothing = ((by_name < floor) | shown).all(1)
-    return kept | {
-        "wrong_answers_to_names_dropped": 100 * float((by_name < floor).mean(where=~shown)),
-        "absent_names_that_find_nothing": 100 * float(nothing.mean()),
-    }

@@ -14,7 +14,7 @@ from scenewise.domain.queries import Floats, Found, Query, Strength
 from scenewise.storage.search.word_hits import WordHits, keys_showing
 from scenewise.storage.sql.key_sets import EVERY_PHOTO, NO_PHOTO, KeySet
 from scenewise.storage.sql.snapshot import Snapshot
-from scenewise_models.matching import LEAST_SCORE, is_strong
+from scenewise_models.matching import DOUBTFUL_SCORE, is_strong
 
 Scores = dict[int, float]
 """Photos' scores by their keys, best first."""
@@ -125,6 +125,6 @@ def _steered(snapshot: Snapshot, query: Query, matches: _Matches) -> _Matches:
     """Drop the matches that look like an unwanted thing, and score the others by the whole query."""
     keys = list(matches.scores)
     for unwanted in query.unwanted.values():
-        keys = [key for key, score in snapshot.exact_scores(unwanted, keys).items() if score < LEAST_SCORE]
+        keys = [key for key, score in snapshot.exact_scores(unwanted, keys).items() if score < DOUBTFUL_SCORE]
     are_all_counted = matches.are_all_counted and matches.total == len(matches.scores)
     return _Matches(snapshot.exact_scores(query.vector, keys), matches.leading, len(keys), are_all_counted)
