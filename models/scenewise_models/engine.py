@@ -18,6 +18,7 @@ from scenewise_models.naming.own_names import read_own_names
 from scenewise_models.naming.tables import NameTables, names_folder, prompt
 from scenewise_models.options import EngineOptions
 from scenewise_models.pictures.decoding import IMAGE_SIDE, Picture
+from scenewise_models.reading.reader import Reader
 from scenewise_models.results import USUAL_CAPTION, CaptionOptions, Scene
 from scenewise_models.runtime.selection import open_runtime
 from scenewise_models.serving.backbone import Backbone
@@ -39,6 +40,8 @@ class Engine:
     """The ids of the shipped weights that these replace. Every vector stays close to the backbone's own, so
     their pictures' vectors answer this engine's queries nearly as well, until they are renewed."""
     caption_id: str
+    quotes: bool
+    """Captions quote a picture's main words, unless the weights were tuned to a style of their own."""
     search_floor: float
     """A photo that scores less is almost never what the query asks for, whatever its caption says."""
     dimensions: int
@@ -82,7 +85,9 @@ class Engine:
             tables = tables.with_names(own_names, self.backbone.kept_text_vectors(prompts, options.cache_dir))
         self.things = tables.lexicon.forms
         self.heads = ServedHeads(weights, tables, options.cache_dir, self.precision, runtime)
+        self.quotes = not self.heads.manifest.house_style
         self.detector: Detector = detector or self.heads.detector
+        self.reader = Reader(runtime.threads_each)
         self.picture_side = max(IMAGE_SIDE, self.detector.side)
         self._busy_threads: set[int] = set()
         self.dimensions = len(self._warm_up().vector)

@@ -75,6 +75,14 @@ USUAL_CAPTION = CaptionOptions()
 
 
 @dataclass(frozen=True)
+class Reading:
+    text: str = ""
+    """Every line, in reading order."""
+    main_words: str = ""
+    """The headline, as a caption may quote it. It holds no private number and no double quote."""
+
+
+@dataclass(frozen=True)
 class Scene:
     vector: "NDArray[np.float32]"
     """The unit search vector."""
@@ -84,3 +92,7 @@ class Scene:
     """Best first; empty where the caller asked for none."""
     tags: tuple[Tag, ...] = ()
     kind: str = "photo"
+    shows_text: bool = False
+    """The picture is worth reading. Until it is read, `text` and `main_words` are empty."""
+    text: str = ""
+    main_words: str = ""

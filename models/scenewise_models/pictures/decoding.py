@@ -32,6 +32,8 @@ _TRANSPOSES = {
 }
 
 Size = tuple[int, int]
+Side = int | Callable[[Size], int]
+"""The longest that the long side may be, or a function that chooses this by the size in the file."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class Picture:
     height: int
 
 
-def decode(data: bytes, side: int = IMAGE_SIDE, budget: MemoryBudget | None = None) -> Picture:
+def decode(data: bytes, side: Side = IMAGE_SIDE, budget: MemoryBudget | None = None) -> Picture:
     """Raises InputError, naming the cause, where `data` is not a usable picture.
 
     `pixels` is the same for any `side` up to IMAGE_SIDE. Threads that decode at once should share a `budget`.
@@ -58,7 +60,7 @@ def decode(data: bytes, side: int = IMAGE_SIDE, budget: MemoryBudget | None = No
     raise InputError(outcome)
 
 
-def _attempt(data: bytes, side: int, budget: MemoryBudget) -> Picture | str:
+def _attempt(data: bytes, side: Side, budget: MemoryBudget) -> Picture | str:
     """A failure is returned as its message, because its traceback would keep the pixels in memory."""
     with ExitStack() as reserved:
         try:
@@ -73,9 +75,10 @@ def _attempt(data: bytes, side: int, budget: MemoryBudget) -> Picture | str:
             return str(unreadable(error))
 
 
-def _decode(data: bytes, side: int, allowed: int, reserve: Callable[[int], None]) -> Picture:
+def _decode(data: bytes, side: Side, allowed: int, reserve: Callable[[int], None]) -> Picture:
     source = open_picture(data)
     size = source.size
+    side = side(size) if callable(side) else side
     if size[0] * size[1] > MAX_PIXELS:
         raise too_many_pixels(MAX_PIXELS)
     # JPEG scales while it decodes. HEIC takes an embedded thumbnail that is large enough for the backbone.
@@ -117,7 +120,7 @@ class _Frame:
         return image.transpose(_TRANSPOSES[self.orientation]) if self.orientation in _TRANSPOSES else image
 
 
-def _decode_unterminated_jpeg(data: bytes, side: int, budget: MemoryBudget) -> Picture | None:
+def _decode_unterminated_jpeg(data: bytes, side: Side, budget: MemoryBudget) -> Picture | None:
     """Tries two fillers before a new end marker. They give one picture only if no data is missing."""
     scan = data.removesuffix(b"\xff")
     first, second = (_attempt(scan + fill * 256 + b"\xff\xd9", side, budget) for fill in (b"\x00", b"\xa5"))

@@ -29,8 +29,12 @@ class OnnxRuntime(Runtime):
             return BoundGraph(session, self.device, source.on_device, self._rows_graph)
         return SessionGraph(session)
 
-    def session(self, model: Path | str | bytes, *, all_cores: bool = False) -> "InferenceSession":
+    def session(
+        self, model: Path | str | bytes, *, all_cores: bool = False, keeps_memory: bool = True
+    ) -> "InferenceSession":
+        """With `keeps_memory`, it holds for good what its largest input needed, and reuses that."""
         options = self._ort.SessionOptions()
+        options.enable_cpu_mem_arena = options.enable_mem_pattern = keeps_memory
         options.intra_op_num_threads = self.threads if all_cores else self.threads_each
         # Spinning between operators spares a lone caller the wait for threads to wake. It would take a core
         # from another worker under load, and burn CPU once the run has ended.

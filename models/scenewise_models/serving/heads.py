@@ -19,6 +19,7 @@ from scenewise_models.naming.kinds import Pixels
 from scenewise_models.naming.objects import CANDIDATES, ObjectNamer
 from scenewise_models.naming.recognition import Recogniser
 from scenewise_models.naming.tables import NameTables
+from scenewise_models.reading.gate import TextGate
 from scenewise_models.results import USUAL_CAPTION, Caption, CaptionOptions, Relation, Scene
 from scenewise_models.runtime.graphs import row_by_row
 from scenewise_models.runtime.interface import Runtime
@@ -43,6 +44,7 @@ class ServedHeads:
         branches = [Branch(name, graphs[f"{name}_memory"], graphs[f"{name}_step"]) for name in BRANCHES]
         self.writer = CaptionWriter(branches, self.manifest, Grounding.load(weights), tables)
         self.recogniser = Recogniser(tables, graphs["name_products"])
+        self._text_gate = TextGate()
         self._objects, self._box_vectors = ObjectNamer(tables, self.manifest.classes), graphs["box_vectors"]
         self._picture_vectors, self._text_vectors = graphs["search_picture"], graphs["search_text"]
         # Padding costs a CPU time, but a GPU does not notice it.
@@ -100,6 +102,7 @@ class ServedHeads:
                     tuple(_for_objects(one, len(objects)) for one in captions[row]),
                     self.recogniser.tags(picture, objects),
                     picture.kind.kind.text,
+                    self._text_gate.sees_text(picture),
                 )
             )
         return scenes

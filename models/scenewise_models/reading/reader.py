@@ -1,0 +1,44 @@
+"""Reads the text in a picture. OpenCV and the networks are loaded when the first picture comes."""
+
+import logging
+import threading
+from collections.abc import Callable
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+import numpy as np
+from PIL import Image
+
+from scenewise_models.reading.main_words import main_words
+from scenewise_models.results import Reading
+
+if TYPE_CHECKING:
+    from scenewise_models.reading.networks import Networks
+
+log = logging.getLogger(__name__)
+
+
+class Reader:
+    """It is thread-safe."""
+
+    def __init__(self, threads: int) -> None:
+        self._threads, self._lock = threads, threading.Lock()
+        self._networks: Networks | None = None
+        self.is_installed = find_spec("onnxruntime") is not None
+        if not self.is_installed:
+            log.warning('Text in pictures is not read without ONNX Runtime. Run `pip install ".[cpu]"`.')
+
+    def read(
+        self, image: Image.Image, *, whole: bool = True, pause: Callable[[], None] = lambda: None
+    ) -> Reading:
+        """`image` is RGB, decoded at `reading_side`. Without `whole`, only the main words are read.
+
+        `pause` is called before each short step, and may block to let other work go first.
+        """
+        from scenewise_models.reading.networks import Networks
+        from scenewise_models.reading.page import Page
+
+        with self._lock:
+            self._networks = self._networks or Networks(self._threads)
+        page = Page(self._networks, np.asarray(image), pause)
+        return Reading(page.text() if whole else "", main_words(page.boxes, page.line))
