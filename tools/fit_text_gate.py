@@ -18,7 +18,7 @@ from scenewise_models.options import EngineOptions
 from scenewise_models.pictures.decoding import decode
 from scenewise_models.reading.gate import GATE_FILE
 
-PHOTOS, RIDGE, SHARE_READ = 2500, 0.3, 0.11
+PHOTOS, RIDGE, SHARE_READ = 2500, 1.0, 0.11
 
 
 def amount(text: str) -> float:

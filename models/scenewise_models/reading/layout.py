@@ -11,7 +11,7 @@ _MAX_SKEW = math.radians(20)
 
 
 class Box(NamedTuple):
-    """A line's rectangle, by its centre. `width` runs along the line, which is turned clockwise by `angle`."""
+    """A line's rectangle, by its centre. `width` runs along the line, and `angle` turns it clockwise."""
 
     x: float
     y: float

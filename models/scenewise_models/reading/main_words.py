@@ -23,7 +23,7 @@ _MAX_LENGTH = 90
 """A block of lines that is longer than this many times their size is a paragraph."""
 _LETTERS = re.compile(r"[^\W\d_]{3}|[\u3040-\u9fff]{2}")
 _OFFER = re.compile(r"\d ?%|[$€£¥]\d")
-_ORNAMENTS = "\"“” \u2013\u2014-_|•·*~>"
+_ORNAMENTS = '"“” \u2013\u2014-_|•·*~>'
 _LEADS_ON = re.compile(r"(\W|\b(a|an|and|at|by|for|from|in|of|on|our|the|to|with|your))$", re.IGNORECASE)
 
 
@@ -55,7 +55,7 @@ def main_words(boxes: Sequence[Box], read: Callable[[Box], "Line"]) -> str:
     for block in short[max(0, place - 1) : place + 2] if quote else []:
         is_first = block[-1].is_above(headline[0], 1.5)
         is_beside = (is_first or headline[-1].is_above(block[0], 1.5)) and not block[0].is_like(headline[0])
-        if is_beside and _size(block) > least and has_words(block):
+        if is_beside and _size(block) > least and not _is_in_a_table(block, level) and has_words(block):
             words = _words(block, read)
             joined = _joined(words, quote) if is_first else _joined(quote, words)
             if words and joined == without_private(joined) and word_count(joined) <= MAX_WORDS:
@@ -70,6 +70,10 @@ def _size(block: list[Box]) -> float:
 def _is_title(block: list[Box], boxes: Sequence[Box]) -> bool:
     """A title need not be large if it stands alone at the top."""
     return all(box in block or box.y > block[0].y + block[0].height / 2 for box in boxes)
+
+
+def _is_in_a_table(block: list[Box], boxes: Sequence[Box]) -> bool:
+    return any(box not in block and abs(block[0].offset(box)[1]) < block[0].size / 2 for box in boxes)
 
 
 def _words(block: list[Box], read: Callable[[Box], "Line"]) -> str:

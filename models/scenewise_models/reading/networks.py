@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 from scenewise_models.reading.layout import Box
 from scenewise_models.runtime.onnx_runtime import OnnxRuntime
 
-Pixels = NDArray[np.uint8]
-"""[height, width, 3], in RGB."""
+Pixels = NDArray
+"""[height, width, 3] bytes, in RGB."""
 
 _STRIDE, _TILE, _MARGIN = 32, 1024, 64
 _LEAST_PIXEL, _LEAST_BOX, _GROWTH = 0.3, 0.5, 1.6
@@ -56,7 +56,7 @@ class Networks:
             pause()
             (found,) = self._finder.run(None, {"x": _as_input(small[down, across])})
             chances[down, across][top:, left:] = found[0, 0, top:, left:]
-        boxes = (Box(*(length / scale for length in box[:4]), box.angle) for box in _boxes(chances))
+        boxes = _boxes(chances, scale)
         return [box._replace(size=box.height * _inked_share(_cut_out(pixels, box))) for box in boxes]
 
     def recognise(self, pixels: Pixels, box: Box) -> Line:
@@ -69,7 +69,7 @@ class Networks:
         return Line(" ".join("".join(characters).split()), sum(sure) / len(sure), min(sure))
 
 
-def _as_input(pixels: Pixels) -> NDArray[np.float32]:
+def _as_input(pixels: Pixels) -> NDArray:
     return cv2.dnn.blobFromImage(pixels, 1 / 127.5, mean=(127.5,) * 3, swapRB=True)
 
 
@@ -81,7 +81,7 @@ def _tiles(length: int) -> Iterator[tuple[slice, int]]:
         yield slice(number * step, (number + 1) * step + 2 * _MARGIN), _MARGIN * bool(number)
 
 
-def _boxes(chances: NDArray[np.float32]) -> Iterator[Box]:
+def _boxes(chances: NDArray[np.float32], scale: float) -> Iterator[Box]:
     """Grows each marked core to its whole line, as in Liao et al.'s differentiable binarisation."""
     marked = (chances > _LEAST_PIXEL).astype(np.uint8)
     for outline in cv2.findContours(marked, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
@@ -97,7 +97,7 @@ def _boxes(chances: NDArray[np.float32]) -> Iterator[Box]:
         degrees -= 90 * round(degrees / 90)
         if height > 1.5 * width:
             width, height, degrees = height, width, degrees - 90
-        yield Box(x + 0.5, y + 0.5, width, height, math.radians(degrees))
+        yield Box((x + 0.5) / scale, (y + 0.5) / scale, width / scale, height / scale, math.radians(degrees))
 
 
 def _inked_share(line: Pixels) -> float:

@@ -16,7 +16,10 @@ _PRIVATE = rf"""
   | \b(?=(?:[A-Za-z_-]*\d){{4}})[A-Za-z\d_-]{{9,}}\b(?![-\s.]?\d)   # a key, or a document's number
   | [A-Za-z]*[+(]*\d(?:[-\u2013\s./()]{{0,3}}\d){{5,}}[A-Za-z]*  # a card, an account or a phone
   | \d{{5,}}
-  | (?P<label>(?i:\b(?:pass(?:word|code|phrase)|key|token)\s?[:=]|\b(?:pin|cv[vc]2?|code)\b(?:\sis|\s?:)?(?=\s?\d))\s?)\S+
+  | (?P<label>(?i:
+        \b(?:pass(?:word|code|phrase)|key|token)\s?[:=]
+      | \b(?:pin|cv[vc]2?|code|ending(?:\sin)?)\b(?:\sis|\s?:)?(?=\s?\d{{3}})
+    )\s?)\S+
 """
 _PATTERN = re.compile(_PRIVATE, re.VERBOSE)
 

@@ -1,6 +1,9 @@
 """Puts a picture's main words into its caption. It needs no model, so a stored caption can be given them."""
 
 import re
+from dataclasses import replace
+
+from scenewise_models.results import Caption, Scene
 
 _QUOTE = re.compile(r' (?:that reads|labeled) "[^"]*"')
 _READS, _LABELED = ("document", "logo", "screenshot"), ("chart", "diagram", "map")
@@ -20,6 +23,21 @@ def word_count(text: str) -> int:
 
 def can_quote(caption: str, kind: str | None) -> bool:
     return _place(caption, kind) is not None
+
+
+def with_quotes(scene: Scene, max_words: int) -> Scene:
+    def quote(caption: Caption) -> Caption:
+        text = quoted(caption.text, scene.kind, scene.main_words, max_words)
+        if not caption.attention:
+            return replace(caption, text=text)
+        # The decoders did not write the new words, which therefore attend to nothing.
+        before = len(caption.text[: _place(caption.text, scene.kind)].split())
+        added = ((0.0,) * len(scene.objects),) * (len(text.split()) - len(caption.text.split()))
+        return replace(
+            caption, text=text, attention=caption.attention[:before] + added + caption.attention[before:]
+        )
+
+    return replace(scene, captions=tuple(map(quote, scene.captions)))
 
 
 def quoted(caption: str, kind: str | None, main_words: str, max_words: int) -> str:

@@ -2,12 +2,13 @@
 
 import math
 
-_MAX_SHORT_SIDE = 1800
-"""A page of 8-point print is legible at this width."""
-_MAX_PIXELS = 32_000_000
+_KEPT_PIXELS = 9_000_000
+"""A 4K screenshot and a page scanned at 300 dpi are read as they are."""
+_SHORT_SIDE, _MAX_PIXELS = 1500, 32_000_000
 
 
 def reading_side(size: tuple[int, int]) -> int:
     """Returns the long side. The limit is on the short one, so that a tall screenshot keeps its detail."""
-    scale = min(1, _MAX_SHORT_SIDE / min(size), math.sqrt(_MAX_PIXELS / math.prod(size)))
-    return round(max(size) * scale)
+    if math.prod(size) <= _KEPT_PIXELS:
+        return max(size)
+    return round(max(size) * min(1, _SHORT_SIDE / min(size), math.sqrt(_MAX_PIXELS / math.prod(size))))

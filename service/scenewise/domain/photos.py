@@ -6,7 +6,7 @@ The HTTP API replies with these types, so a field that is added here also appear
 import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, computed_field, with_config
 from pydantic_core import to_json
@@ -16,7 +16,14 @@ from scenewise.domain.details import Details
 from scenewise.domain.files import FILE_KEYS, FileRecord
 from scenewise.domain.queries import Floats, Suggestion
 from scenewise.errors import Changed
-from scenewise_models.results import DetectedObject, Relation, Scene, Tag
+from scenewise_models.reading.quoting import quoted
+from scenewise_models.results import USUAL_CAPTION, DetectedObject, Relation, Scene, Tag
+
+TextState = Literal["queued", "unchecked", "preview", "done"]
+
+
+def first_text_state(scene: Scene) -> TextState:
+    return "queued" if scene.shows_text else "done"
 
 
 def _with_category(stored: Any) -> Any:
@@ -37,13 +44,16 @@ class Description:
     """The names of what the picture shows. The finest come first, and then broader ones."""
     kind: str | None = field(default=None, kw_only=True)
     """Such as photo, screenshot or chart. It is null if the caption is from a model that could not tell."""
+    text: str = field(default="", kw_only=True)
+    """What is written in the picture, line by line."""
+    main_words: str = field(default="", kw_only=True)
+    """Its headline, as a caption may quote it."""
 
     @staticmethod
     def of(scene: Scene) -> "Description":
         best = scene.captions[0]
-        return Description(
-            best.text, best.confidence, scene.objects, scene.relations, tags=scene.tags, kind=scene.kind
-        )
+        others = {name: getattr(scene, name) for name in ("tags", "kind", "text", "main_words")}
+        return Description(best.text, best.confidence, scene.objects, scene.relations, **others)
 
     def object_names(self) -> list[str]:
         """Return the objects' labels and categories, each once."""
@@ -67,6 +77,9 @@ class Photo(Details, Description):
     """This is set if the photo was indexed from a folder."""
     missing: bool = False
     """The file was not there at the last scan."""
+    text_state: TextState = "unchecked"
+    """The text is still to be read while this is `queued` or `unchecked`. With `preview`, the original was
+    not at hand, so small print is missing."""
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -87,6 +100,12 @@ class Photo(Details, Description):
         if edited is None:
             return replace(self, caption=original, model_caption=None)
         return replace(self, caption=edited, model_caption=original)
+
+    def quoting(self) -> "Photo":
+        """Quote the main words in the model's caption. A person's caption stays as it is."""
+        own = self.with_caption(None)
+        caption = quoted(own.caption, self.kind, self.main_words, USUAL_CAPTION.word_limit)
+        return replace(own, caption=caption).with_edit_of(self)
 
     def with_file(self, file: FileRecord) -> "Photo":
         metadata = {key: value for key, value in self.metadata.items() if key not in FILE_KEYS}
@@ -121,6 +140,8 @@ class Addition:
     taken: str | None = None
     """This replaces the date that the file gives."""
     caption: str | None = None
+    is_local: bool = False
+    """The process that stores it can open the file again, so no copy is kept for reading its text."""
     only_new: bool = False
     """Nothing is added if any photo has this content, and an id that is taken gets a number."""
 
@@ -150,6 +171,8 @@ class NewPhoto:
     preview: bytes
     keep_metadata: bool = False
     """If this is set and the photo replaces another, the other's metadata is kept."""
+    unread_file: bytes | None = None
+    """This is kept until the photo's text is read."""
 
     @property
     def is_scanned(self) -> bool:

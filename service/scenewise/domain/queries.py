@@ -83,6 +83,7 @@ class Hit:
     content_hash: str
     missing: bool
     metadata: dict[str, Any]
+    text: str = ""
 
 
 @dataclass(frozen=True)

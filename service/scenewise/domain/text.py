@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from itertools import pairwise
 
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff"
 _UNSPACED += "\U00020000-\U0003134f"
@@ -13,6 +14,7 @@ _OPTIONAL_MARKS = re.compile(
 )
 """People leave out accents, and the vowel points of Hebrew and Arabic. Other marks make another word."""
 _STROKED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "\u0131": "i", "æ": "ae", "œ": "oe"})
+_INNER_MARKS = re.compile(r"(?<=\d)[.,:](?=\d)|(?<=\w)['\u2019](?=\w)")
 _RUNS = re.compile(r"\d+|\D+")
 _MAX_RUNS = 3
 """A word that changes more often between letters and digits is a hash, whose parts mean nothing."""
@@ -33,10 +35,25 @@ def name_key(name: str) -> str:
 
 def words(text: str) -> list[str]:
     """Return the words to look for. In a script with no spaces, each pair of characters is a word."""
+    return list(dict.fromkeys(_split(text)))
+
+
+def word_sequence(text: str) -> list[str]:
+    """Return the words in their order. An amount or a time is one word, and so is "we're"."""
+    return _split(_INNER_MARKS.sub("", text))
+
+
+def _split(text: str) -> list[str]:
     found = []
     for run, word in _WORD.findall(fold(text)):
         found += [word] if word else [run[start : start + 2] for start in range(max(1, len(run) - 1))]
-    return list(dict.fromkeys(found))
+    return found
+
+
+def read_words(text: str) -> set[str]:
+    """Return the words that find a picture's text. Each pair of neighbours is also written as one."""
+    sequence = word_sequence(text)
+    return indexed_words(text).union(sequence, map("".join, pairwise(sequence)))
 
 
 def indexed_words(text: str) -> set[str]:

@@ -23,7 +23,7 @@ class Progress:
 
     collection: str
     work: str
-    """`models` moves the photos to the present models."""
+    """`models` moves the photos to the present models, and `text` reads the text in them."""
     done: int
     """The photos that this process has finished since it started."""
     remaining: int

@@ -20,6 +20,7 @@ from scenewise.domain.photos import (
     NewPhoto,
     Photo,
     SearchId,
+    first_text_state,
 )
 from scenewise.domain.queries import Answer, SearchOptions, Term
 from scenewise.domain.timeline import Timeline
@@ -27,6 +28,7 @@ from scenewise.domain.work import Progress
 from scenewise.errors import Conflict, ServiceError
 from scenewise.library.background.backlog import Backlog, Work
 from scenewise.library.background.models import caption_model, model_work
+from scenewise.library.background.text import text_work
 from scenewise.library.originals import Originals
 from scenewise.library.records import LocalRecords
 from scenewise.library.search.searcher import Searcher
@@ -34,6 +36,7 @@ from scenewise.pipeline.cache import create_cache
 from scenewise.pipeline.inference import Inference, hash_content
 from scenewise.settings import PipelineSettings
 from scenewise.storage.sql.model_change import ModelChange, Reindex, Upgrade
+from scenewise.storage.sql.text_queue import TextQueue
 from scenewise.storage.store import Store
 from scenewise_models.engine import Engine
 from scenewise_models.pictures.decoding import IMAGE_SIDE, Picture
@@ -62,7 +65,10 @@ class LocalLibrary(LocalRecords):
         super().__init__(store)
         self._searcher = Searcher(self._engine, self.inference, store, self._search_id)
         self._eraser = ThreadPoolExecutor(4, "eraser")  # Deleting a large collection takes minutes.
-        self.backlog = Backlog(store.database, [self._model_work(Upgrade)], self.inference.quiet)
+        works = [self._model_work(Upgrade)]
+        if self._engine.reader.is_installed:
+            works.append(text_work(self.inference, self._text_queue))
+        self.backlog = Backlog(store.database, works, self.inference.quiet)
 
     async def pictures_at_once(self) -> int:
         return self.inference.max_in_flight
@@ -71,7 +77,7 @@ class LocalLibrary(LocalRecords):
         return self._engine.caption_id
 
     async def describe(self, image: bytes, options: CaptionOptions) -> Description:
-        return Description.of(await self.inference.describe(image, options))
+        return Description.of(await self.inference.describe_and_read(image, options))
 
     async def add(self, collection: str, addition: Addition) -> AddedPhoto:
         """Add a photo, and return once it is committed."""
@@ -87,15 +93,18 @@ class LocalLibrary(LocalRecords):
             height=picture.height,
             caption_id=self._engine.caption_id,
             metadata={},
+            text_state=first_text_state(scene),
         )
         photo = addition.applied_to(photo, is_stored=False)
+        needs_file = (
+            scene.shows_text and not addition.is_local and max(photo.width, photo.height) > IMAGE_SIDE
+        )
+        unread_file = await self.inference.file_to_read_later(addition.image) if needs_file else None
 
         def store() -> AddedPhoto:
             self._captions.register(self._store.database)
             filed = photo.with_file(addition.file) if addition.file else photo
-            new = NewPhoto(
-                filed, scene.vector, make_preview(picture), keep_metadata=addition.metadata is None
-            )
+            new = NewPhoto(filed, scene.vector, make_preview(picture), addition.metadata is None, unread_file)
             if addition.only_new:
                 return self._store.put_if_new(collection, self._search_id, new)
             if not (stored := self._store.put(collection, self._search_id, [new])):
@@ -175,6 +184,10 @@ class LocalLibrary(LocalRecords):
         """Move a collection from whatever models it has."""
         backlog = Backlog(self._store.database, [self._model_work(Reindex)], self.inference.quiet)
         return backlog.finish(collection, None)
+
+    def _text_queue(self, collection: str) -> TextQueue:
+        folder = self.backlog.originals.id_prefix(collection) if self.backlog.originals else None
+        return TextQueue(self._store.database, collection, self._captions, folder)
 
     def _model_work(self, change: type[ModelChange]) -> Work:
         queue = partial(change, self._store.database, search_id=self._search_id, captions=self._captions)

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from scenewise.domain.files import unescape_path
+from scenewise.domain.files import file_id, unescape_path
 from scenewise.domain.photos import Photo
 from scenewise.errors import TooLarge
 from scenewise.settings import MEGABYTE
@@ -28,6 +28,10 @@ class Originals:
     collection: str
     root: str
     max_mb: int
+
+    def id_prefix(self, collection: str) -> str | None:
+        """Return how the ids begin of that collection's photos which are from this folder."""
+        return file_id(os.path.join(self.root, "_"))[:-1] if collection == self.collection else None
 
     def read(self, collection: str, photo: Photo) -> bytes | None:
         """Return None unless the photo's file is there, and is the very file that was indexed."""

@@ -7,7 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from functools import partial
 
 import numpy as np
@@ -17,16 +17,19 @@ from scenewise.domain.queries import Floats
 from scenewise.errors import InvalidRequest
 from scenewise.pipeline.batching import Batcher, Item, Priority, QueueCounts, Result
 from scenewise.pipeline.cache import Cache
+from scenewise.pipeline.reading import MAX_KEPT_BYTES, decode_to_read, reduced_copy
 from scenewise.settings import PipelineSettings
 from scenewise_models.engine import Engine
 from scenewise_models.errors import InputError
 from scenewise_models.pictures.decoding import Picture, decode
 from scenewise_models.pictures.memory import MemoryBudget
+from scenewise_models.reading.quoting import can_quote, with_quotes
 from scenewise_models.results import (
     USUAL_CAPTION,
     Caption,
     CaptionOptions,
     DetectedObject,
+    Reading,
     Relation,
     Scene,
     Tag,
@@ -38,9 +41,10 @@ _BACKGROUND_NICENESS = 10
 _QUIET_SECONDS = 0.2
 """Background work waits this long after a picture, so that it does not start between one add and the next."""
 _SCENE_JSON = TypeAdapter(
-    tuple[tuple[DetectedObject, ...], tuple[Relation, ...], tuple[Caption, ...], tuple[Tag, ...], str]
+    tuple[tuple[DetectedObject, ...], tuple[Relation, ...], tuple[Caption, ...], tuple[Tag, ...], str, bool]
 )
-_SCENE_FORMAT = 2
+_READING_JSON = TypeAdapter(Reading)
+_SCENE_FORMAT = 3
 """Raise this with any change to the JSON, because replicas of two versions may share a Redis."""
 _hashers = ThreadPoolExecutor(2, "hashing")
 """The event loop's own threads may all be waiting for the database, which a caption does not need."""
@@ -62,6 +66,8 @@ class Inference:
         self._decoder = niced(self._decode_batch, name="decoding", workers=engine.decoders, batch_size=1)
         self._pictures = niced(self._analyse_batch, name="pictures")
         self._texts: Batcher[str, Floats] = queue(lambda texts: list(engine.embed_texts(texts)), name="texts")
+        self._readings = niced(self._read_batch, name="reading", batch_size=1)
+        self._background_readings = self.background_queue(self._read_giving_way, engine.workers)
         self._background_decoder = self.background_queue(self._decode_batch, engine.decoders)
         self._background_pictures = self.background_queue(engine.analyse, engine.workers, batch_size)
 
@@ -74,6 +80,33 @@ class Inference:
         # No preview is made, so a HEIC's small thumbnail may be enough.
         picture = await self.decode(data, priority, self.engine.detector.side)
         return await self._compute_scene(key, picture, caption, priority)
+
+    async def describe_and_read(self, data: bytes, caption: CaptionOptions, *, whole: bool = True) -> Scene:
+        """Without `whole`, only what the captions would quote is read, and `text` stays empty."""
+        scene = await self.describe(data, caption)
+        quotes = self.engine.quotes and caption.style == "quick"
+        is_wanted = whole or (quotes and any(can_quote(one.text, scene.kind) for one in scene.captions))
+        if not (scene.shows_text and is_wanted):
+            return scene
+        scene = replace(scene, **vars(await self.read(data, whole=whole)))
+        return with_quotes(scene, caption.word_limit) if quotes else scene
+
+    async def read(
+        self, data: bytes, priority: Priority = Priority.INTERACTIVE, *, whole: bool = True
+    ) -> Reading:
+        if not self.engine.reader.is_installed:
+            return Reading()
+        key = f"scenewise:reading{_SCENE_FORMAT}:{whole}:{await hash_content(data)}"
+        if cached := await self._cached(key):
+            return _READING_JSON.validate_json(cached)
+        reading = await asyncio.wrap_future(self._readings.submit((data, whole), priority))
+        await self._cache.put(key, _READING_JSON.dump_json(reading))
+        return reading
+
+    async def file_to_read_later(self, data: bytes) -> bytes:
+        return (
+            data if len(data) <= MAX_KEPT_BYTES else await asyncio.to_thread(reduced_copy, data, self._budget)
+        )
 
     async def analyse(self, data: bytes, content_hash: str) -> tuple[Picture, Scene]:
         """Analyse a photo for a collection. Its preview needs it decoded, even if its scene is cached."""
@@ -117,8 +150,7 @@ class Inference:
         """Return a queue with threads of its own, which start no batch while a request uses the models."""
 
         def when_quiet(items: Sequence[Item]) -> Sequence[Result]:
-            while self._is_in_use():
-                time.sleep(_QUIET_SECONDS / 4)
+            self._give_way()
             return run(items)
 
         return Batcher(when_quiet, "background", workers, batch_size, sys.maxsize, _BACKGROUND_NICENESS)
@@ -135,8 +167,12 @@ class Inference:
         """The cache is left out, because the picture may be only a preview."""
         return await asyncio.wrap_future(self._background_pictures.submit(picture, Priority.BULK))
 
+    async def read_in_background(self, data: bytes) -> tuple[Reading, int]:
+        """Also return the long side at which the picture was read."""
+        return await asyncio.wrap_future(self._background_readings.submit(data, Priority.BULK))
+
     def queue_counts(self) -> dict[str, QueueCounts]:
-        queues: list[Batcher] = [self._decoder, self._pictures, self._texts]
+        queues: list[Batcher] = [self._decoder, self._pictures, self._texts, self._readings]
         return {queue.name: queue.counts() for queue in queues}
 
     def check_room(self, priority: Priority) -> None:
@@ -154,8 +190,23 @@ class Inference:
             self._decoding[priority] -= 1
 
     def _is_in_use(self) -> bool:
-        since_a_picture = min(self._decoder.idle_seconds(), self._pictures.idle_seconds())
-        return since_a_picture < _QUIET_SECONDS or not self._texts.idle_seconds()
+        queues: list[Batcher] = [self._decoder, self._pictures, self._readings]
+        return (
+            min(queue.idle_seconds() for queue in queues) < _QUIET_SECONDS or not self._texts.idle_seconds()
+        )
+
+    def _give_way(self) -> None:
+        while self._is_in_use():
+            time.sleep(_QUIET_SECONDS / 4)
+
+    def _read_batch(self, files: Sequence[tuple[bytes, bool]]) -> list[Reading]:
+        return [
+            self.engine.reader.read(decode_to_read(data, self._budget), whole=whole) for data, whole in files
+        ]
+
+    def _read_giving_way(self, files: Sequence[bytes]) -> list[tuple[Reading, int]]:
+        images = (decode_to_read(data, self._budget) for data in files)
+        return [(self.engine.reader.read(image, pause=self._give_way), max(image.size)) for image in images]
 
     def _decode_batch(self, files: Sequence[tuple[bytes, int]]) -> list[Picture]:
         try:
@@ -176,7 +227,7 @@ class Inference:
     ) -> Scene:
         scene = await asyncio.wrap_future(self._pictures.submit((picture, caption), priority))
         described = _SCENE_JSON.dump_json(
-            (scene.objects, scene.relations, scene.captions, scene.tags, scene.kind)
+            (scene.objects, scene.relations, scene.captions, scene.tags, scene.kind, scene.shows_text)
         )
         await self._cache.put(key, scene.vector.astype("<f4").tobytes() + described)
         return scene

@@ -43,7 +43,8 @@ class _Entry(BaseModel):
     photo: Photo
     vector: bytes
     preview: bytes
-    """The preview and the vector are in base64."""
+    unread_file: bytes = Field(default=b"", exclude_if=lambda file: not file)
+    """The vector and both pictures are in base64."""
 
     def unpacked(self) -> NewPhoto:
         _check_picture(self.photo)
@@ -52,7 +53,8 @@ class _Entry(BaseModel):
             raise ValueError("a relation names an object that the photo does not have")
         vector = unpack_unit_vector(base64.b64decode(self.vector, validate=True))
         file = self.photo.file or FileRecord.in_metadata(self.photo.id, self.photo.metadata)
-        return NewPhoto(replace(self.photo, file=file), vector, base64.b64decode(self.preview, validate=True))
+        preview, unread = (base64.b64decode(one, validate=True) for one in (self.preview, self.unread_file))
+        return NewPhoto(replace(self.photo, file=file), vector, preview, unread_file=unread)
 
 
 class _SetAside(BaseModel):
@@ -115,7 +117,8 @@ def write_archive(database: Database, names: Sequence[str], file: IO[bytes]) -> 
             rescue = Rescue(PhotoRows(connection, collection))
             for stored in rescue.photos():
                 vector, preview = map(base64.b64encode, (pack_vector(stored.vector), stored.preview))
-                write(_Entry(photo=stored.photo, vector=vector, preview=preview))
+                unread = base64.b64encode(stored.unread_file or b"")
+                write(_Entry(photo=stored.photo, vector=vector, preview=preview, unread_file=unread))
                 count += 1
             for words, preview in rescue.set_aside():
                 write(_SetAside(words=words, preview=base64.b64encode(preview)))

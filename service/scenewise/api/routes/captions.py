@@ -42,6 +42,8 @@ class SceneReply(CaptionReply, use_attribute_docstrings=True):
     relations: list[Relation]
     tags: list[Tag] = Field(description="The names of what it shows, the finest first.")
     kind: str = Field(examples=["photo", "screenshot", "chart"])
+    text: str = Field(description="What is written in the picture, line by line.")
+    main_words: str = Field(description="Its headline, as a caption may quote it.")
     attention: list[list[float]] = Field(description="If asked for, each word has a weight for each object.")
 
 
@@ -58,13 +60,15 @@ Options = Annotated[CaptionOptions, Depends(_options)]
 @router.post("/captions", openapi_extra=request_body())
 async def caption(library: ReadyLibrary, upload: Uploaded, options: Options) -> CaptionReply:
     """Returns one English sentence about a picture."""
-    return CaptionReply(**_fields(await library.inference.describe(upload.image, options)))
+    return CaptionReply(
+        **_fields(await library.inference.describe_and_read(upload.image, options, whole=False))
+    )
 
 
 @router.post("/scenes", openapi_extra=request_body())
 async def scene(library: ReadyLibrary, upload: Uploaded, options: Options) -> SceneReply:
-    """Returns a picture's caption, its kind and tags, its objects and the relations between them."""
-    return SceneReply(**_fields(await library.inference.describe(upload.image, options)))
+    """Returns a picture's caption, its kind, tags and text, its objects and the relations between them."""
+    return SceneReply(**_fields(await library.inference.describe_and_read(upload.image, options)))
 
 
 def _fields(scene: Scene) -> dict[str, Any]:

@@ -49,6 +49,7 @@ class Backlog:
         self._thread = ThreadPoolExecutor(1, "backlog")  # It alone uses the queues.
         self._woken = asyncio.Event()
         self._error: str | None = None
+        self.originals: Originals | None = None
 
     def wake(self) -> None:
         self._woken.set()
@@ -62,13 +63,14 @@ class Backlog:
     async def run(self, originals: Originals | None) -> None:
         """Work until cancelled. A failure is logged, shown in the progress and tried again."""
         next_logs: dict[tuple[str, str], float] = {}
+        await self._call(self._use, originals)
         while True:
             try:
                 await self._quiet()
                 self._woken.clear()
                 await self._call(self._look, None)
                 _log_progress(next_logs, self._progress())
-                pause, self._error = await self._take_turn(originals), None
+                pause, self._error = await self._take_turn(), None
             except Exception as error:
                 expected = isinstance(error, ServiceError)
                 message = str(error) if expected else "The work failed. The server's log has the cause."
@@ -80,12 +82,18 @@ class Backlog:
 
     async def finish(self, collection: str, originals: Originals | None) -> AsyncIterator[list[Progress]]:
         """Do all that can be done now on one collection, and yield the progress round each step."""
+        await self._call(self._use, originals)
         while True:
             await self._call(self._look, collection)
             yield (progress := self._progress())
             if not any(one.running for one in progress):
                 return
-            await asyncio.sleep(min(await self._take_turn(originals), _BUSY_SECONDS))
+            await asyncio.sleep(min(await self._take_turn(), _BUSY_SECONDS))
+
+    def _use(self, originals: Originals | None) -> None:
+        """The queues are opened again, since what is pending may depend on the folder."""
+        if originals != self.originals:
+            self.originals, self._queues = originals, {}
 
     def _look(self, only: str | None) -> None:
         queues = {}
@@ -107,14 +115,14 @@ class Backlog:
             listed.append(Progress(queue.collection, work.name, *counts, running, paused))
         return listed
 
-    async def _take_turn(self, originals: Originals | None) -> float:
+    async def _take_turn(self) -> float:
         """Take a step in each queue, and return the seconds to wait before the next turn."""
         pause = _IDLE_SECONDS
         for (work, _), queue in self._queues.items():
             with suppress(NotFound):  # The collection has been deleted.
                 is_due = queue.remaining or queue.next_due <= time.time()
                 if is_due and (tasks := await self._call(queue.claim, _STEP_IN_ROUNDS * work.at_once)):
-                    await self._do(work, queue, tasks, originals)
+                    await self._do(work, queue, tasks)
                     pause = 0
                 elif queue.can_finish:
                     await self._take_steps(queue.finish())
@@ -123,8 +131,8 @@ class Backlog:
                     pause = min(pause, _BUSY_SECONDS)
         return pause
 
-    async def _do(self, work: Work, queue: WorkQueue, tasks: list[Task], originals: Originals | None) -> None:
-        in_flight = asyncio.Semaphore(work.at_once)
+    async def _do(self, work: Work, queue: WorkQueue, tasks: list[Task]) -> None:
+        in_flight, originals = asyncio.Semaphore(work.at_once), self.originals
 
         async def attempt(task: Task) -> Any:
             async with in_flight:

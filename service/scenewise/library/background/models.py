@@ -16,7 +16,8 @@ from scenewise_models.results import Scene
 
 def caption_model(engine: Engine, options: EngineOptions) -> CaptionModel:
     weights = escape_path(str(options.weights.resolve())) if options.weights else ""
-    return CaptionModel(engine.caption_id, weights, options.names.stat().st_mtime if options.names else None)
+    names_saved = options.names.stat().st_mtime if options.names else None
+    return CaptionModel(engine.caption_id, weights, names_saved, engine.quotes)
 
 
 def model_work(inference: Inference, queue: Callable[[str], ModelChange]) -> Work[Scene]:

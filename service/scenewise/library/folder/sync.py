@@ -181,7 +181,8 @@ class FolderSync:
                 await self._change(FileChanges(moves=unchanged))
             is_same = old.file.details_stamp in ("", file.details_stamp) or key in plan.destinations
             return "unchanged" if is_same else "updated"
-        addition = Addition(data, key, file=replace(record, moved_from=plan.twins.get(key)), details=details)
+        record = replace(record, moved_from=plan.twins.get(key))
+        addition = Addition(data, key, file=record, details=details, is_local=not os.path.islink(file.path))
         try:
             photo = await retrying(self._library.add, self.collection, addition)
         except Conflict:

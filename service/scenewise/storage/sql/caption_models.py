@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
+from scenewise.domain.photos import Photo
 from scenewise.storage.sql.database import Database
 from scenewise.storage.sql.schema import caption_models
 
@@ -28,7 +29,13 @@ class CaptionModel:
     """The folder of the weights. It is empty for the shipped ones."""
     names_saved: float | None = None
     """When the user's file of names was last saved. A file that is changed back makes its model new again."""
+    quotes: bool = True
+    """Its captions quote a picture's main words."""
     _is_registered = False
+
+    def is_to_quote(self, photo: Photo) -> bool:
+        """Another model's caption may be in a style that a user chose."""
+        return self.quotes and photo.caption_id == self.id
 
     def register(self, database: Database) -> None:
         if self._is_registered:

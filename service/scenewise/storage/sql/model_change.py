@@ -11,7 +11,7 @@ from dataclasses import replace
 
 import sqlalchemy as sa
 
-from scenewise.domain.photos import Description, Photo, SearchId
+from scenewise.domain.photos import Description, Photo, SearchId, first_text_state
 from scenewise.storage.sql.caption_models import RELEASED_IDS, CaptionModel
 from scenewise.storage.sql.column_types import pack_vector
 from scenewise.storage.sql.database import Database
@@ -57,8 +57,11 @@ class ModelChange(WorkQueue[Scene]):
             # The photo has come from an old export since the move, and has an earlier model's vector.
             rows.execute(vectors.update().filter_by(key=key).values(vector=pack_vector(result.vector)))
         if holds(self._has_outdated_caption(rows)):
-            described = vars(Description.of(result))
+            described = vars(Description.of(replace(result, text=photo.text, main_words=photo.main_words)))
             renewed = replace(photo, **described, model_caption=None, caption_id=self._captions.id)
+            if photo.text_state == "unchecked":
+                renewed = replace(renewed, text_state=first_text_state(result))
+            renewed = renewed.quoting() if self._captions.quotes else renewed
             rows.update(photo.id, renewed.with_edit_of(photo))
 
     @abstractmethod

@@ -15,7 +15,15 @@ from scenewise.storage.sql.collection_rows import CollectionRow
 from scenewise.storage.sql.column_types import pack_vector, unpack_vector
 from scenewise.storage.sql.database import Database
 from scenewise.storage.sql.reposting import repost
-from scenewise.storage.sql.schema import collections, photos, postings, previews, staged_vectors, vectors
+from scenewise.storage.sql.schema import (
+    collections,
+    photos,
+    postings,
+    previews,
+    staged_vectors,
+    unread_files,
+    vectors,
+)
 from scenewise.storage.sql.terms import terms_of
 
 IN_COLLECTION = photos.c.collection_key == sa.bindparam("collection")
@@ -28,6 +36,7 @@ _KEYS = sa.select(photos.c.id, photos.c.key).where(IS_LISTED)
 _UPDATE = photos.update().where(_IS_PHOTO)
 _DELETE = photos.delete().where(_IS_PHOTO)
 _PREVIEW = sa.select(photos.c.content_hash, previews.c.jpeg).join(previews).where(_IS_PHOTO)
+_UNREAD_FILE = sa.select(unread_files.c.file).join(photos).where(_IS_PHOTO)
 _VECTOR = sa.select(vectors.c.vector).join(photos).where(_IS_PHOTO)
 _REVISE = collections.update().where(collections.c.key == sa.bindparam("collection"))
 _REVISE = _REVISE.values(revision=collections.c.revision + 1)
@@ -68,6 +77,9 @@ class PhotoRows:
         content_hash, jpeg = self._one(_PREVIEW, photo_id)
         return content_hash, jpeg
 
+    def unread_file(self, photo_id: str) -> bytes | None:
+        return self.execute(_UNREAD_FILE, photo=photo_id).scalar()
+
     def vector(self, photo_id: str) -> Floats:
         return unpack_vector(self._one(_VECTOR, photo_id).vector)
 
@@ -83,6 +95,8 @@ class PhotoRows:
         packed = [{**parent, "key": key, "vector": pack_vector(new.vector)} for key, new in keyed]
         execute(vectors.insert(), packed)
         execute(previews.insert(), [{"key": key, "jpeg": new.preview} for key, new in keyed])
+        if unread := [{"key": key, "file": new.unread_file} for key, new in keyed if new.unread_file]:
+            execute(unread_files.insert(), unread)
         self._add_postings({key: new.photo for key, new in keyed})
         self.note_change()
 

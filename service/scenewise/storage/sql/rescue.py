@@ -54,7 +54,7 @@ class Rescue:
                 }
             if not found:
                 return
-            yield from filter(None, found.values())
+            yield from map(self._with_unread_file, filter(None, found.values()))
             after = max(found)
 
     def set_aside(self) -> Iterator[tuple[SetAside, bytes]]:
@@ -90,6 +90,11 @@ class Rescue:
     def _report(self, loss: str) -> None:
         self.losses += 1
         logger.warning("In the collection '%s', %s.", self._rows.collection.name, loss)
+
+    def _with_unread_file(self, new: NewPhoto) -> NewPhoto:
+        if new.photo.text_state != "queued":
+            return new
+        return replace(new, unread_file=self._attempt(self._rows.unread_file, new.photo.id))
 
     def _whole_after(self, key: int) -> dict[int, NewPhoto | None]:
         whole = self._photos.add_columns(vectors.c.vector, previews.c.jpeg)

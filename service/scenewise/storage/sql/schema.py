@@ -53,11 +53,15 @@ photos = sa.Table(
     sa.Column("keywords", sa.JSON, nullable=False, server_default="[]"),
     sa.Column("people", sa.JSON, nullable=False, server_default="[]"),
     sa.Column("rating", sa.Integer),
+    sa.Column("text", sa.Text, nullable=False, server_default=""),
+    sa.Column("main_words", sa.Text, nullable=False, server_default=""),
+    sa.Column("text_state", sa.Text, nullable=False, server_default="unchecked"),
     sa.UniqueConstraint("collection_key", "id"),
     sa.Index("photos_by_age", "collection_key", "key"),
     sa.Index("photos_by_confidence", "collection_key", "confidence", "key"),
     sa.Index("photos_by_date", "collection_key", "taken", "key"),
     sa.Index("photos_by_caption_model", "collection_key", "caption_id", "key"),
+    sa.Index("photos_by_text_state", "collection_key", "text_state", "key"),
     sqlite_autoincrement=True,
 )
 
@@ -72,6 +76,11 @@ vectors = sa.Table(
 )
 
 previews = sa.Table("previews", tables, _photo_key(), sa.Column("jpeg", sa.LargeBinary, nullable=False))
+
+# An upload waits here until its text is read, because a preview is too small for that.
+unread_files = sa.Table(
+    "unread_files", tables, _photo_key(), sa.Column("file", sa.LargeBinary, nullable=False)
+)
 
 # Another model's vectors wait here until every photo of their collection has one.
 staged_vectors = sa.Table(

@@ -34,7 +34,7 @@ _VECTORS_IN_SQLITE = _VECTORS.where(
 _HIT = TypeAdapter(Hit)
 _HITS = sa.select(
     *photos.c["key", "id", "caption", "confidence", "width", "height", "taken", "missing", "metadata"],
-    *photos.c["kind", "place", "content_hash"],
+    *photos.c["kind", "place", "content_hash", "text"],
     photos.c.model_caption.is_not(None).label("caption_edited"),
 ).where(photos.c.key.in_(sa.bindparam("keys")))
 

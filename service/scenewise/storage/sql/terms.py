@@ -15,7 +15,7 @@ from scenewise.domain.dates import dates_named_in
 from scenewise.domain.english import is_common
 from scenewise.domain.filters import NAME_FIELDS, Scalar
 from scenewise.domain.photos import Photo
-from scenewise.domain.text import indexed_words, name_key, words
+from scenewise.domain.text import indexed_words, name_key, read_words, words
 from scenewise.domain.words import Words
 
 END = b"\xff"
@@ -32,6 +32,8 @@ class Source(bytes, Enum):
     AROUND = b"p"
     """It is in the path, the metadata or the place, which may say nothing of what the photo shows."""
     MODEL = b"m"
+    READ = b"r"
+    """It is written in the picture."""
 
 
 BY_PEOPLE = (Source.ABOUT, Source.AROUND)
@@ -47,6 +49,7 @@ def terms_of(photo: Photo) -> set[bytes]:
         *(word_term(word, Source.ABOUT) for word in held),
         *(word_term(word, Source.AROUND) for word in indexed_words(" ".join(_texts_around(photo))) - held),
         *(word_term(word, Source.MODEL) for word in indexed_words(by_model) - held),
+        *(word_term(word, Source.READ) for word in read_words(photo.text)),
     }
 
 

@@ -1,0 +1,74 @@
+"""Text in pictures, through a real server and the commands."""
+
+import json
+import subprocess
+import sys
+import time
+
+import numpy as np
+from benchmarks.text_pictures import banner, notice, saved
+from PIL import Image
+
+QUOTE = ' that reads "Summer sale, 50% off until 31 August".'
+
+
+def when_read(server, collection, photo_id):
+    deadline = time.monotonic() + 120
+    while any(one["collection"] == collection for one in server.status()["background"]):
+        assert time.monotonic() < deadline, server.log
+        time.sleep(0.05)
+    return server.http.get(f"/v1/collections/{collection}/images/{photo_id}").json()
+
+
+def test_a_banners_caption_quotes_it_and_its_scene_has_its_text(server, photos):
+    def scene(picture, **options):
+        return server.http.post("/v1/scenes", files={"image": picture}, params=options).json()
+
+    picture = saved(banner())
+    described = scene(picture, attention=True)
+    assert described["text"] == "Summer sale\n50% off until 31 August"
+    assert described["caption"].endswith(QUOTE)
+    assert len(described["attention"]) == len(described["caption"].split())
+    assert server.caption(picture).json()["caption"] == described["caption"]
+    assert scene(picture, max_words=8)["caption"].endswith(' that reads "Summer sale".')
+
+    before = server.status()["queues"]["reading"]["inputs"]
+    assert scene(photos["cat"])["text"] == ""
+    assert server.status()["queues"]["reading"]["inputs"] == before
+
+
+def test_a_large_upload_is_read_in_detail_after_the_add_and_found(server, photos):
+    clean = np.asarray(notice("Vehicles will be clamped after midnight"), np.int16)
+    grainy = clean + np.random.default_rng(0).integers(-12, 12, clean.shape)
+    upload = saved(Image.fromarray(grainy.clip(0, 255).astype(np.uint8)), "TIFF")
+    for name in ("car", "cat"):
+        server.add("text", photos[name], id=name)
+    added = server.add("text", upload, id="one").json()
+    assert len(upload) > 2e6 and (added["text"], added["text_state"]) == ("", "queued")
+    photo = when_read(server, "text", "one")
+    assert photo["text"] == "Parking notice\nVehicles will be clamped after midnight"
+    assert '"Parking notice"' in photo["caption"] and photo["text_state"] == "done"
+    first = server.search("text", "clamped after midnight")[0]
+    assert (first["id"], first["text"]) == ("one", photo["text"])
+
+
+def test_reading_gives_way_to_requests_shows_in_the_status_and_survives_a_kill(launch, photos):
+    server = launch().wait_for()
+    server.add("c", saved(notice("Permits are checked every Tuesday")), id="one")
+    (work,) = [one for one in server.status()["background"] if one["work"] == "text"]
+    server.stop()
+    assert (work["remaining"], work["running"]) == (1, True)
+    assert "checked every Tuesday" in when_read(launch().wait_for(), "c", "one")["text"]
+
+
+def test_index_reads_the_originals_before_it_exits(tmp_path):
+    def run(*arguments):
+        command = [sys.executable, "-m", "scenewise", *arguments, "--data-dir", tmp_path / "data"]
+        return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+    (folder := tmp_path / "pictures").mkdir()
+    notice("Bicycles may be left in the basement").save(folder / "a.png")
+    run("index", folder)
+    run("export", tmp_path / "export")
+    (photo,) = [line["photo"] for line in map(json.loads, (tmp_path / "export").open()) if "photo" in line]
+    assert "left in the basement" in photo["text"] and photo["text_state"] == "done"
