@@ -82,6 +82,11 @@ def test_a_place_that_no_photo_has_is_named_and_empties_nothing(search):
     assert reply["suggestions"] == [{"field": "place", "value": "Madrid", "nearest": []}]
 
 
+def test_today_must_be_a_likely_date(server):
+    reply = server.http.get("/v1/collections/family/search", params={"q": "yesterday", "today": "0001-01-01"})
+    assert (reply.status_code, reply.json()["error"]["param"]) == (400, "today")
+
+
 def test_a_listing_is_paged_and_joins_a_filter_or_a_picture(search):
     assert ids(search("Lisbon", offset=1, limit=1)["results"]) == ["car"]
     assert ids(search("Lisbon", filter='{"objects": "car"}')["results"]) == ["car"]

@@ -1,6 +1,8 @@
 """How queries are read against a family's library."""
 
 import hashlib
+import json
+import tarfile
 from contextlib import closing
 from datetime import date
 from pathlib import Path
@@ -116,7 +118,20 @@ def ids_for(library, read, query):
 
 
 def test_the_labelled_queries_are_read_as_they_are_meant(read):
-    assert set(misread(read, "tuned")) <= {"nimbus 2000"}
+    assert set(misread(read, "tuned")) == {"nimbus 2000"}
+    assert set(misread(read, "held out")) == {"paintings in a museum"}
+
+
+def test_descriptions_of_pictures_are_left_alone(read, shared_data):
+    def member(archive, name):
+        with tarfile.open(shared_data / archive) as files:
+            return next(files.extractfile(one).read() for one in files if one.name.endswith(name))
+
+    coco = json.loads(member("annotations.tar.xz", "coco/annotations/captions_val.json"))["annotations"]
+    flickr = map(json.loads, member("annotations.tar.xz", "flickr8k/train/metadata.jsonl").splitlines())
+    captions = [*(row["caption"] for row in coco), *(row["text"] for row in flickr)]
+    parts = [part.words for caption in captions for part in read(caption).interpretation.parts]
+    assert (len(captions), parts) == (5000, ["in New York"])
 
 
 @pytest.mark.parametrize(
@@ -154,6 +169,26 @@ def test_a_folder_stands_in_for_a_date_or_a_position_but_a_namesake_does_not(lib
 )
 def test_a_counter_a_size_or_a_hash_names_no_date(text, dates):
     assert dates_named_in(text) == dates
+
+
+@pytest.mark.parametrize(
+    ("query", "content", "label"),
+    [
+        ("dog 2019 2020", "dog", "2019, or 2020"),
+        ("dog from 2019 to now", "dog", "Since 2019"),
+        ("2019 or earlier", "", "Before 2020"),
+        ("14/7/21", "", "14 July 2021"),
+        ("2019年7月的狗", "狗", "July 2019"),
+        ("Chinese New Year 2020", "Chinese New Year", "2020"),
+        ("can you find the dog we took in Porto", "the dog", "Porto"),
+        ("the south of France", "", "France"),
+        ("undated dogs", "dogs", "No date"),
+        ("photos without location", "", "No place"),
+    ],
+)
+def test_other_ways_to_put_it(read, query, content, label):
+    found = read(query).interpretation
+    assert (found.text, [part.label for part in found.parts]) == (content, [label])
 
 
 def test_a_place_that_no_photo_has_stays_in_the_query_and_is_named(read):

@@ -27,7 +27,9 @@ class _Options(BaseModel):
         None, ge=-1, le=1, description="Every photo with this cosine or more then matches."
     )
     interpret: bool = Field(True, description="Dates, places, kinds and negations are read from the text.")
-    today: date | None = Field(None, description='The day from which such dates as "yesterday" count.')
+    today: date | None = Field(
+        None, ge=date(1900, 1, 1), le=date(2200, 1, 1), description='"Yesterday" counts from it.'
+    )
 
     def options(self, only: Filter | None, without: list[str]) -> SearchOptions:
         things = tuple(check_text(thing, "not") for thing in without)

@@ -4,7 +4,8 @@ from collections.abc import Container
 from dataclasses import dataclass
 from typing import Any
 
-from scenewise.domain.filters import filter_of
+from scenewise.domain.english import key_words
+from scenewise.domain.filters import MAX_WORDS, filter_of
 from scenewise.storage.sql.vocabulary import Vocabulary
 
 
@@ -17,3 +18,6 @@ class Context:
     def has(self, conditions: dict[str, Any]) -> bool:
         """Tell whether any photo of the collection passes this filter."""
         return bool(self.vocabulary.count(filter_of(conditions).condition, at_most=1))
+
+    def has_words(self, text: str) -> bool:
+        return 0 < len(key_words(text)) <= MAX_WORDS and self.has({"words": text})

@@ -48,10 +48,15 @@ _START = pattern(
     rf"(?<![^\s(,{BREAK}])(?:'?\d|(?:{MONTH}|{_HOLIDAY}|new year|easter|last|past|this|today|yesterday"
     rf"|early|mid|late|{'|'.join([*_SEASONS, *_WEEKDAYS, *_DECADES])})\b|{_COUNT} \w+ ago|the (?:last|past))"
 )
+_IN_CHINESE = pattern(rf"(?<!\d)({_YEAR})年(?!代)(?:(\d\d?)月(?:(\d\d?)[日号])?)?[的の]?")
+"""Japanese writes a date in the same way."""
 _END = pattern(rf"(?:'s)?(?=[\s,;!?){BREAK}]|\.(?!\w)|$)")
-_OF_YEAR = pattern(rf"\.?,? (?:of |in )?({_YEAR}|'\d\d|last year|this year)(?:[-/]\d\d(?:\d\d)?(?!\d))??\b")
-_NEXT_YEAR = pattern(r"[-/](?:\d\d)?\d\d\b")
-_JOIN = pattern(rf"(?:({_TO})|,? (?:and|or|&) |, )(?:the )?")
+_OF_YEAR = pattern(rf"\.?,? (?:of |in )?({_YEAR}|'\d\d|last year|this year)\b")
+_NEXT_YEAR = pattern(r" ?[-/] ?(?:\d\d)?\d\d\b")
+_JOIN = pattern(rf"(?:({_TO})|,? (?:and|or|&|/) |,? )(?:the )?")
+_OPEN_AFTER = pattern(
+    r" (?:(onwards?|(?:or|and) later|(?:to|until) (?:now|date|(?:the )?present))|(?:or|and) earlier)"
+)
 _OPEN_END = pattern(r"\b(before|until|till|up to|after|since|between)(?: the)? $")
 
 
@@ -72,10 +77,17 @@ class DateGrammar:
         self._text, self._today, self._is_southern = text, today, is_southern
 
     def starts(self) -> list[int]:
-        return [found.start() for found in _START.finditer(self._text)]
+        return sorted(found.start() for one in (_START, _IN_CHINESE) for found in one.finditer(self._text))
 
     def phrase_at(self, start: int) -> DatePhrase | None:
         """Return the longest date, range or list that begins here, with any word such as "before"."""
+        if found := _IN_CHINESE.match(self._text, start):
+            with suppress(ValueError):
+                year, month, day = (int(number or 1) for number in found.groups())
+                unit = "day" if found[3] else "month" if found[2] else "year"
+                return DatePhrase(
+                    start, found.end(), "certain", (Period.around(date(year, month, day), unit),)
+                )
         if not (phrase := self._point(start)):
             return None
         lead = _OPEN_END.search(self._text, 0, start)
@@ -84,6 +96,8 @@ class DateGrammar:
             if not (joined := _joined(phrase, other, is_range=is_between or bool(join[1]))):
                 break
             phrase = joined
+        if phrase.periods and (tail := _OPEN_AFTER.match(self._text, phrase.end)):
+            return self._opened(replace(phrase, end=tail.end()), "since" if tail[1] else "until")
         if not (end := _END.match(self._text, phrase.end)):
             return None
         phrase = replace(phrase, end=end.end())
@@ -132,7 +146,7 @@ class DateGrammar:
         rules: dict[str, Callable[..., Any]] = {
             rf"({_YEAR})[-/.](\d\d?)[-/.](\d\d?)": lambda *ymd: [Period.days(date(*map(int, ymd)))],
             rf"({_YEAR})[-/](\d\d)": _month_or_years,
-            rf"(\d\d?)[-/.](\d\d?)[-/.]({_YEAR})": _either_day,
+            rf"(\d\d?)[-/.](\d\d?)[-/.]({_YEAR}|(?<=/)\d\d)": self._either_day,
             rf"(\d\d?)/({_YEAR})": lambda month, year: [Period.months(int(year), int(month))],
             "today|this (?:morning|afternoon|evening)": lambda: [Period.days(today)],
             "yesterday(?: morning| afternoon| evening)?": lambda: [Period.days(today - DAY)],
@@ -158,7 +172,10 @@ class DateGrammar:
             r"(?<=\bon )this day": lambda: ("day", _holiday(today.month, today.day, 1)),
             f"({'|'.join(_SEASONS)})": lambda name: ("occasion", partial(self._season, name)),
             f"({_HOLIDAY})": _named_holiday,
-            "new year'?s?": lambda: ("occasion", lambda year: Period.days(date(year - 1, 12, 31), 2)),
+            "(?<!chinese )(?<!lunar )new year'?s?": lambda: (
+                "occasion",
+                lambda year: Period.days(date(year - 1, 12, 31), 2),
+            ),
             "easter": lambda: ("occasion", lambda year: Period.days(easter(year) - 2 * DAY, 4)),
             "easter (?:sunday|day)": lambda: ("occasion", lambda year: Period.days(easter(year))),
         }
@@ -202,6 +219,13 @@ class DateGrammar:
             return self._today.year - (written == "last year")
         year = int(written.lstrip("'"))
         return year if year >= 100 else self._today.year - (self._today.year - year) % 100
+
+    def _either_day(self, first: str, second: str, year: str) -> list[Period]:
+        """03/04/2021 is 3 April in most countries, and 4 March in the United States."""
+        pairs = sorted({(int(first), int(second)), (int(second), int(first))})
+        return [
+            Period.days(date(self._year(year), *pair)) for pair in pairs if pair[0] <= 12 or pair == pairs[0]
+        ]
 
     def _season(self, name: str, year: int) -> Period:
         return Period.months(year, (_SEASONS[name] + 6 * self._is_southern()) % 12 or 12, 3)
@@ -272,14 +296,6 @@ def _month_or_years(year: str, second: str) -> list[Period]:
     if not 0 < (more := int(second) - int(year) % 100) <= 10:
         raise ValueError("It is neither.")
     return [Period.years(int(year), more + 1)]
-
-
-def _either_day(first: str, second: str, year: str) -> list[Period]:
-    """03/04/2021 is 3 April in most countries, and 4 March in the United States."""
-    pairs = {(int(first), int(second)), (int(second), int(first))}
-    if not (days := [date(int(year), month, day) for month, day in sorted(pairs) if month <= 12]):
-        raise ValueError("It has no month.")
-    return list(map(Period.days, days))
 
 
 def _half(period: Period, which: str) -> Period:

@@ -10,6 +10,9 @@ _NEGATION = pattern(
     r"|but (?:no|not)|(?:with )?(?=nobody\b))"
     r"|(?:and )?(?P<bare>no|not)|(?P<minus>-(?=[^\W\d])))(?:(?<!\w)|\b) ?"
 )
+_LACKING = pattern(
+    r"\b(?:undated|(?:with no|without(?: an?| any)?|no) (?:dates?|(?P<place>location|gps)))\b(?! on)"
+)
 _ENDS = (
     LINKS | ARTICLES | {"nor", "is", "are", "that", "taken", "visible", "present", "inside", "nearby", "any"}
 )
@@ -38,6 +41,11 @@ _NOUNS_IN_ING = frozenset(
 
 
 def claim_negations(wording: Wording) -> None:
+    for lack in _LACKING.finditer(wording.open):
+        if lack["place"]:
+            wording.claim(Claim(*lack.span(), "place", "No place", {"place": {"exists": False}}))
+        else:
+            wording.claim(Claim(*lack.span(), "date", "No date", {"taken": {"exists": False}}))
     position = 0
     while found := _NEGATION.search(wording.open, position):
         things, position = _things_after(wording.open, found)

@@ -51,6 +51,11 @@ class Period(NamedTuple):
         ends = {"gte": self.first, "lte": self.last}
         return {kind: end.isoformat()[:size] for kind, end in ends.items() if date.min < end < date.max}
 
+    def yearly_bounds(self) -> list[dict[str, str]]:
+        """Return the ranges of the month and the day. A period that spans the new year has two."""
+        first, last = (day.isoformat()[5:] for day in self)
+        return [{"gte": first, "lte": last}] if first <= last else [{"gte": first}, {"lte": last}]
+
     def label(self, *, with_year: bool = True) -> str:
         """Such as "2019", "June to August 2021" or "Before 14 July 2021"."""
         precision = self._precision() if with_year else max(2, self._precision())

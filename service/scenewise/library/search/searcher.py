@@ -37,13 +37,9 @@ class Searcher:
 
     async def search(self, collection: str, terms: Sequence[Term], options: SearchOptions) -> Answer:
         """With no terms, or with a text that is only a date, a place or a kind, the photos are listed."""
-        vocabulary = self._store.vocabulary(collection)
         texts = [term.subject for term in terms if term.weight > 0 and isinstance(term.subject, str)]
         text = texts[0] if len(texts) == 1 else ""
-        meaning = Meaning(Interpretation(text))
-        if text and options.interpret:
-            context, today = Context(vocabulary, self._engine.things), options.today or date.today()
-            meaning = await asyncio.to_thread(interpret, text, context, today)
+        meaning = await self._interpret(collection, text, options)
         content, parts = meaning.interpretation.text, meaning.interpretation.parts
         terms = [replace(term, subject=content) if term.subject == text else term for term in terms]
         options = replace(options, without=options.without + meaning.without)
@@ -53,28 +49,33 @@ class Searcher:
         found = await self._find(collection, terms, replace(options, filter=only))
         if conditions and content and not found.total:
             # A dog from another year is closer to "dog 2019" than the other photos of 2019 are.
-            elsewhere = (await self._find(collection, terms, replace(options, offset=0))).results
-            found = replace(
-                found, closest=[replace(hit, strength="weak") for hit in elsewhere] or found.closest
-            )
-        suggestions = meaning.absent_places
+            elsewhere = await self._find(collection, terms, replace(options, offset=0))
+            closest = [replace(hit, strength="weak") for hit in elsewhere.results]
+            found = replace(found, closest=closest or found.closest)
+        undated, suggestions = 0, meaning.absent_places
+        if only:
+            undated = await asyncio.to_thread(self._store.count_undated, collection, only)
         if options.filter and not found.total:
-            suggestions += await asyncio.to_thread(suggest, vocabulary, options.filter)
-        undated = await asyncio.to_thread(self._store.count_undated, collection, only) if only else 0
+            vocabulary = self._store.vocabulary(collection)
+            suggestions = suggestions + await asyncio.to_thread(suggest, vocabulary, options.filter)
         return Answer(
             **vars(found), interpretation=meaning.interpretation, undated=undated, suggestions=suggestions
         )
 
+    async def _interpret(self, collection: str, text: str, options: SearchOptions) -> Meaning:
+        if not (text and options.interpret):
+            return Meaning(Interpretation(text))
+        context = Context(self._store.vocabulary(collection), self._engine.things)
+        return await asyncio.to_thread(interpret, text, context, options.today or date.today())
+
     async def _find(self, collection: str, terms: Sequence[Term], options: SearchOptions) -> Found:
-        if terms and not any(term.subject == "" for term in terms):
-            return await self._rank(collection, terms, options)
-        if any(term.subject and term.weight > 0 for term in terms):
-            return await self._rank(collection, [term for term in terms if term.subject], options)
-        names = [name for thing in options.without for name in phrase_forms(thing)]
-        shown = filter_of(
-            {"not": {"or": [{field: {"in": names}} for field in ("objects", "tags", "keywords")]}}
-        )
-        options = replace(options, filter=all_of(options.filter, shown if names else None))
+        """A text is empty once all of it has become conditions."""
+        left = [term for term in terms if term.subject != ""]
+        if any(term.weight > 0 for term in left) or 0 < len(left) == len(terms):
+            return await self._rank(collection, left, options)
+        if names := [name for thing in options.without for name in phrase_forms(thing)]:
+            shown = [{field: {"in": names}} for field in ("objects", "tags", "keywords")]
+            options = replace(options, filter=all_of(options.filter, filter_of({"not": {"or": shown}})))
         return await asyncio.to_thread(self._store.list_hits, collection, options)
 
     async def _rank(self, collection: str, terms: Sequence[Term], options: SearchOptions) -> Found:

@@ -1,6 +1,7 @@
 """A query's text, out of which phrases are claimed until only its content is left."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -13,23 +14,29 @@ BREAK = "\0"
 """This takes the place of each character that is claimed or quoted."""
 ARTICLES = frozenset(("a", "an", "the"))
 TRIP_WORDS = frozenset(("trip", "trips", "holiday", "holidays", "vacation", "visit", "visiting", "weekend"))
-_LINKS = (
-    "in on at to from of for with without and or but not no except near around during by since before after"
+_UNSEEN = re.compile(
+    rf"(?i)(?<!road )\b(?:{'|'.join(TRIP_WORDS)})\b ?|^(?:the )?(?:north|south|east|west)(?:ern)?$"
 )
-LINKS = frozenset(_LINKS.split())
+_JOINING = "in on at to from of for with and or but near around during by since before after"
+LINKS = frozenset((*_JOINING.split(), "no", "not", "without", "except"))
 """Each of these ends a noun phrase."""
 _FILLERS = "i we took have what did do everything anything every only just shot shots snaps when search see"
 _EMPTY = STOP_WORDS | LINKS | frozenset(_FILLERS.split())
 _PLAIN = str.maketrans("\u2018\u2019\u2013\u2014\u201c\u201d", "''--\"\"")
-pattern = cache(re.compile)
+pattern: Callable[[str], re.Pattern[str]] = cache(re.compile)
 
 _LEAD = pattern(
     r"(?P<negated>\b(?:but |and )?(?:not|no|with no|without(?: any)?|except(?: for)?|excluding|other than) "
     r"|(?<!\S)-)?(?:\b(?:taken|shot|made) )?(?:\b(?:back )?(?:in|on|at|from|of|to|near|around|during|over) )?"
-    r"(?:\b(?:the|an?) )?(?:\byear )?$"
+    r"(?:\b(?:the year|the|an?) )?$"
 )
-_LOOSE = rf"(?:[\s,;:.?!()]|(?<!\S)(?:{'|'.join(sorted(LINKS - {'no', 'not', 'without', 'except'}))})(?!\S))*"
-_LOOSE_ENDS = pattern(rf"(?i)^{_LOOSE}|{_LOOSE}$")
+"""The words that lead up to a date, a place or a kind, and that go with it."""
+_LOOSE = rf"(?:[\s,;:.?!()]|(?<!\S)(?:{'|'.join(_JOINING.split())})(?!\S))*"
+_REQUEST = r"(?:(?:can you |please )?(?:find|show|search for)(?: me)?(?: all)? )?"
+_LOOSE_ENDS = pattern(
+    rf"(?i)^{_REQUEST}{_LOOSE}|(?: (?:that )?(?:i|we) took)?{_LOOSE}(?:(?<= )(?:my|our|the))?$"
+)
+"""What is left hanging at either end once the phrases are cut out."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +67,9 @@ class Wording:
         found = pattern(r" ([^\W_][\w'-]*)").match(self.open, end)
         return found[1] if found and found[1] not in LINKS | PHOTO_WORDS | {"taken"} else ""
 
+    def has_claimed(self, kind: PartType) -> bool:
+        return any(claim.type == kind for claim in self.claims)
+
     def is_terse(self) -> bool:
         """Tell a few words that were typed to search from a sentence that describes a picture."""
         return len(self.open.replace(BREAK, " ").split()) <= 6
@@ -83,22 +93,16 @@ class Wording:
 
     def interpretation(self) -> Interpretation:
         claims = sorted(self.claims, key=lambda claim: claim.start)
-        has_place = any(claim.type == "place" for claim in claims)
         content = self._cut([(claim.start, claim.end) for claim in claims])
-        if has_place:  # A picture does not show that it is of a trip.
-            content = _tidy(" ".join(word for word in content.split() if word.lower() not in TRIP_WORDS))
+        if self.has_claimed("place"):  # A picture does not show that it is of a trip, or of the south.
+            content = _tidy(_UNSEEN.sub("", content).strip())
         return Interpretation(_unless_empty(content), list(map(self._part, claims)))
 
     def _part(self, claim: Claim) -> Part:
-        before, own, after = (
-            self.typed[: claim.start],
-            self.typed[claim.start : claim.end],
-            self.typed[claim.end :],
-        )
+        own = self.typed[claim.start : claim.end]
         removed = self._cut([(claim.start, claim.end)], tidy=len(self.claims) == 1)
-        return Part(
-            claim.type, own, claim.label, claim.filter, _unless_empty(removed), f'{before}"{own}"{after}'
-        )
+        literal = f'{self.typed[: claim.start]}"{own}"{self.typed[claim.end :]}'
+        return Part(claim.type, own, claim.label, claim.filter, _unless_empty(removed), literal)
 
     def _cut(self, spans: list[tuple[int, int]], *, tidy: bool = True) -> str:
         text = self.typed

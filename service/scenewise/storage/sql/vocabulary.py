@@ -12,27 +12,21 @@ from scenewise.storage.sql.postings import matching_keys
 from scenewise.storage.sql.schema import postings
 
 _MAX_VALUES = 20_000
-_TERM = postings.c.term
-_TERMS = sa.select(_TERM).where(postings.c.collection_key == sa.bindparam("collection")).limit(1)
-_ANY = _TERMS.where(_TERM.in_(sa.bindparam("terms")))
+_TERMS = sa.select(postings.c.term).where(postings.c.collection_key == sa.bindparam("collection")).limit(1)
+_ANY = _TERMS.where(postings.c.term.in_(sa.bindparam("terms")))
 
 
-def _distinct_terms() -> sa.Select:
-    """The statement steps from each term to the next, so its cost does not grow with the photos."""
-
-    def following(term: sa.ColumnElement[bytes]) -> sa.ScalarSelect[bytes]:
-        end = sa.bindparam("end", type_=sa.LargeBinary)
-        return _TERMS.where(term < _TERM, end > _TERM).order_by(_TERM).scalar_subquery()
-
-    first = following(sa.bindparam("start", type_=sa.LargeBinary))
-    steps = sa.select(first.label("term")).cte("steps", recursive=True)
-    steps = steps.union_all(
-        sa.select(following(steps.c.term).correlate(steps)).where(steps.c.term.is_not(None))
-    )
-    return sa.select(steps.c.term).where(steps.c.term.is_not(None)).limit(_MAX_VALUES)
+def _following(term: sa.ColumnElement[bytes]) -> sa.Select:
+    end = sa.bindparam("end", type_=sa.LargeBinary)
+    return _TERMS.where(postings.c.term > term, postings.c.term < end).order_by(postings.c.term)
 
 
-_DISTINCT = _distinct_terms()
+_FIRST = _following(sa.bindparam("start", type_=sa.LargeBinary))
+# This steps from each term to the next, so its cost does not grow with the number of photos.
+_STEP = sa.select(_FIRST.scalar_subquery().label("term")).cte("steps", recursive=True)
+_NEXT = _following(_STEP.c.term).correlate(_STEP).scalar_subquery()
+_STEPS = _STEP.union_all(sa.select(_NEXT).where(_STEP.c.term.is_not(None)))
+_DISTINCT = sa.select(_STEPS.c.term).where(_STEPS.c.term.is_not(None)).limit(_MAX_VALUES)
 
 
 class Vocabulary:
@@ -43,6 +37,10 @@ class Vocabulary:
         """Tell whether any photo has any of the values in any of the fields."""
         sought = [terms.value_term(field, value) for field in fields for value in values]
         return bool(self._scalars(_ANY, terms=sought))
+
+    def has_any(self, field: str) -> bool:
+        prefix = terms.field_prefix(field)
+        return bool(self._scalars(_FIRST, start=prefix, end=prefix + terms.END))
 
     def values(self, field: str) -> list[str]:
         """Return a field's strings as they are compared, so a name is in lower case and has no accents."""
