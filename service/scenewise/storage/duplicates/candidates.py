@@ -6,25 +6,23 @@ A perceptual hash finds a whole copy among any number of photos. The signs of th
 import faiss
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from scenewise.domain.queries import Floats
-from scenewise.storage.duplicates.alignment import cells
+from scenewise.storage.duplicates.alignment import SKETCH_SIDE, Cells
 
-_SIDE, _FREQUENCIES = 32, 16
-_COSINES = np.cos(np.pi * np.outer(np.arange(_FREQUENCIES), np.arange(_SIDE) + 0.5) / _SIDE)
+_FREQUENCIES = 16
+_COSINES = np.cos(np.pi * np.outer(np.arange(_FREQUENCIES), np.arange(SKETCH_SIDE) + 0.5) / SKETCH_SIDE)
 _HASH_BYTES, _SIGN_BYTES = _FREQUENCIES**2 // 8, 96
-_BY_HASH, _BY_SIGNS = 4, 3
-_HASH_RADIUS, _SIGNS_RADIUS = 0.25, 0.33
+_BY_HASH, _BY_SIGNS = 4, 6
+_HASH_RADIUS, _SIGNS_RADIUS = 0.25, 0.35
 """A candidate's code differs in at most this share of its bits."""
 
 Bits = NDArray[np.uint8]
 
 
-def hashes_of(thumbnail: Image.Image | None) -> Bits:
+def hashes_of(sketch: Cells) -> Bits:
     """Return the signs of the picture's lowest frequencies [4, bytes], at each of its four turns."""
-    grey = cells(thumbnail, (_SIDE, _SIDE)) if thumbnail else np.zeros((_SIDE, _SIDE))
-    return np.stack([np.packbits(_COSINES @ np.rot90(grey, turns) @ _COSINES.T > 0) for turns in range(4)])
+    return np.stack([np.packbits(_COSINES @ np.rot90(sketch, turns) @ _COSINES.T > 0) for turns in range(4)])
 
 
 def signs_of(vector: Floats) -> Bits:

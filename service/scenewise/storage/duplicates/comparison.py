@@ -7,17 +7,16 @@ makes one spot differ far more than the other edges do.
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 
 from scenewise.domain.dates import are_of_one_burst
 from scenewise.domain.duplicates import Relation
-from scenewise.storage.duplicates.alignment import WHOLE, Box, cells, locate, refine
+from scenewise.storage.duplicates.alignment import SKETCH_SIDE, WHOLE, Box, Cells, cells, refine, slide
 from scenewise.storage.likeness import Sight, open_preview
 
-_THUMBNAIL_SIDE, _MIN_CELLS = 64, 8
-_MAX_THUMBNAIL_ERROR = 4
-_MAX_RMS_ERROR, _MAX_EDGE_NOISE, _MAX_BIAS, _MAX_COLOUR_ERROR = 3.2, 4.5, 1.5, 18
+_THUMBNAIL_SIDE, _MIN_CELLS = 40, 8
+_ROUGH_SIDES, _FINE_SIDES = (14,), (32, 96)
+_MAX_SKETCH_ERROR, _MAX_RMS_ERROR, _MAX_EDGE_NOISE, _MAX_BIAS, _MAX_COLOUR_ERROR = 7, 3.2, 4.5, 1.5, 18
 """These are in levels out of 255. Saving at JPEG quality 30 stays within them."""
 _NOISES, _MAX_SPOTS = (0, 0.3, _MAX_EDGE_NOISE), (2, 9, 38)
 """At each noise on the edges, no cell may differ by more than this. Two screenshots have no noise."""
@@ -25,15 +24,18 @@ _MAX_STRETCH, _LEAST_CROP = 0.02, 0.985
 
 
 class View:
-    """A preview, which is decoded only as far as the comparisons need."""
+    """A preview, which is decoded only as far as the comparisons need. A damaged one is black."""
 
     def __init__(self, sight: Sight) -> None:
-        self.sight = sight
+        self.sight, self.aspect = sight, sight.width / sight.height
 
     @cached_property
-    def thumbnail(self) -> Image.Image | None:
-        """This is grey, and is None if the preview is damaged."""
-        return open_preview(self.sight.preview, "L", _THUMBNAIL_SIDE)
+    def thumbnail(self) -> Image.Image:
+        return open_preview(self.sight.preview, "L", _THUMBNAIL_SIDE) or Image.new("L", (1, 1))
+
+    @cached_property
+    def sketch(self) -> Cells:
+        return cells(self.thumbnail, (SKETCH_SIDE, SKETCH_SIDE))
 
     @cached_property
     def image(self) -> Image.Image | None:
@@ -44,11 +46,7 @@ def compare(one: View, other: View, *, may_be_cropped: bool) -> Relation | None:
     """Return what `one` is to `other`, or None if they are different pictures."""
     if one.sight.content_hash == other.sight.content_hash:
         return "copy"
-    if (
-        one.thumbnail is None
-        or other.thumbnail is None
-        or are_of_one_burst(one.sight.taken, other.sight.taken)
-    ):
+    if are_of_one_burst(one.sight.taken, other.sight.taken):
         return None
     if any(_is_turned(one, other, turns) for turns in range(4)):
         return "copy"
@@ -62,42 +60,31 @@ def compare(one: View, other: View, *, may_be_cropped: bool) -> Relation | None:
 
 
 def _is_turned(one: View, other: View, turns: int) -> bool:
-    assert one.thumbnail and other.thumbnail
-    width, height = (
-        (other.sight.height, other.sight.width) if turns % 2 else (other.sight.width, other.sight.height)
-    )
-    if not _have_one_shape((one.sight.width, one.sight.height), (width, height)):
+    if abs(one.aspect / other.aspect ** (-1) ** turns - 1) > _MAX_STRETCH:
         return False
-    coarse = [cells(view.thumbnail, (_MIN_CELLS, _MIN_CELLS)) for view in (one, other) if view.thumbnail]
-    if np.sqrt(np.mean((coarse[0] - np.rot90(coarse[1], turns)) ** 2)) > _MAX_THUMBNAIL_ERROR:
+    if np.square(one.sketch - np.rot90(other.sketch, turns)).mean() > _MAX_SKETCH_ERROR**2:
         return False
-    return bool(
-        one.image and other.image and _agree(one.image, WHOLE, other.image.rotate(90 * turns, expand=True))
-    )
+    if one.image is None or other.image is None:
+        return False
+    return _agree(one.image, WHOLE, other.image.rotate(90 * turns, expand=True))
 
 
 def _box_of(whole: View, part: View) -> Box | None:
-    assert whole.thumbnail and part.thumbnail
-    if (box := locate(whole.thumbnail, part.thumbnail)) is None or not (whole.image and part.image):
+    box = slide(whole.sketch, part.sketch, part.aspect / whole.aspect)
+    box = refine(whole.thumbnail, part.thumbnail, box, _ROUGH_SIDES)
+    if box is None or whole.image is None or part.image is None:
         return None
-    if (box := refine(whole.image.getchannel("Y"), part.image.getchannel("Y"), box)) is None:
+    if (box := refine(whole.image.getchannel("Y"), part.image.getchannel("Y"), box, _FINE_SIDES)) is None:
         return None
-    width, height = (box[2:] - box[:2]) * whole.image.size
-    return (
-        box
-        if _have_one_shape((width, height), part.image.size) and _agree(whole.image, box, part.image)
-        else None
-    )
-
-
-def _have_one_shape(one: tuple[float, float], other: tuple[float, float]) -> bool:
-    return abs(one[0] * other[1] / (one[1] * other[0]) - 1) <= _MAX_STRETCH
+    across, down = box[2:] - box[:2]
+    has_its_shape = abs(whole.aspect * across / down / part.aspect - 1) <= _MAX_STRETCH
+    return box if has_its_shape and _agree(whole.image, box, part.image) else None
 
 
 def _agree(whole: Image.Image, box: Box, part: Image.Image) -> bool:
     size = np.minimum(part.size, (box[2:] - box[:2]) * whole.size)
 
-    def aligned(cell_pixels: int) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    def aligned(cell_pixels: int) -> tuple[Cells, Cells]:
         """The outermost cells are left out, because resampling reaches past the edge of a part."""
         columns, rows = np.maximum(size // cell_pixels, _MIN_CELLS).astype(int).tolist()
         return cells(whole, (columns, rows), box)[1:-1, 1:-1], cells(part, (columns, rows))[1:-1, 1:-1]

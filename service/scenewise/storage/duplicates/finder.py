@@ -45,7 +45,7 @@ class DuplicateFinder:
                 if key in codes:
                     continue
                 view = view_of(key)
-                hashes, signs = hashes_of(view.thumbnail), signs_of(stored.vector(key))
+                hashes, signs = hashes_of(view.sketch), signs_of(stored.vector(key))
                 relations = {
                     other: relation
                     for other, may_be_cropped in candidates.before(place, hashes, signs).items()
