@@ -115,9 +115,15 @@ def report(groups: list[Group], ids: list[str]) -> None:
         source, kind = photo_id.split("/")
         return source if kind in ("original", *COPIES) else photo_id
 
-    listed = [(group.photos[0].id, photo.id) for group in groups for photo in group.photos[1:]]
-    wrong = [pair for pair in listed if picture(pair[0]) != picture(pair[1])]
-    print(f"Of {len(listed)} photos that are listed as duplicates, {len(wrong)} are another picture: {wrong}")
+    listed = [(group.photos[0].id, photo) for group in groups for photo in group.photos[1:]]
+    for match in ("copy", "cropped"):
+        pairs = [(first, photo.id) for first, photo in listed if photo.match == match]
+        wrong = [f"{other} under {first}" for first, other in pairs if picture(first) != picture(other)]
+        print(
+            f"Of {len(pairs)} listed as '{match}', {len(wrong)} are under another picture.",
+            *wrong,
+            sep="\n  ",
+        )
     number = {photo.id: n for n, group in enumerate(groups) for photo in group.photos}
     made, found = Counter[str](), Counter[str]()
     for source, kind in (photo_id.split("/") for photo_id in ids):
