@@ -114,7 +114,11 @@ def test_the_openai_client_gets_unit_vectors_in_one_space(client, photos):
 
 
 def test_the_openai_client_lists_the_model_and_is_told_of_no_other(client):
-    assert [model.id for model in client.models.list()] == ["scenewise"]
+    assert (
+        [model.id for model in client.models.list()]
+        == [client.models.retrieve("scenewise").id]
+        == ["scenewise"]
+    )
     with pytest.raises(openai.NotFoundError, match="scenewise"):
         client.embeddings.create(model="text-embedding-3-small", input="a cat")
 

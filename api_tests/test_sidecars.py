@@ -82,6 +82,11 @@ def test_a_reviewed_caption_replaces_only_a_sidecar_that_nobody_has_changed(run,
     assert all(">Rex<" in (tmp_path / f"{name}.jpg.xmp").read_text() for name in ("dog", "copy"))
     assert sidecar.read_text() == mine and f"{dog}\tRex\n" in capsys.readouterr().out
 
+    run.review(dog, "")
+    run("caption", dog, "--xmp")
+    decorative = (tmp_path / "dog.jpg.xmp").read_text()
+    assert '"x-default"></rdf:li>' in decorative and "<dc:description>" not in decorative
+
     dog.write_bytes(photos["car"])
     with pytest.raises(SystemExit):
         run("caption", dog, "--xmp")

@@ -74,6 +74,13 @@ def test_a_flag_wins_over_its_variable_which_wins_over_the_default(monkeypatch, 
     assert served_with().allow_no_key
 
 
+def test_an_allowed_origin_is_a_site_and_every_site_needs_a_key(usage_error):
+    for origin in ("shop.example", "https://shop.example/photos", "https://*.example", "null"):
+        assert "SCHEME://HOST" in usage_error("serve", "--allowed-origins", origin)
+    with pytest.raises(SystemExit, match="Set SCENEWISE_API_KEYS"):
+        main(["serve", "--allowed-origins", "*"])
+
+
 def test_a_bad_setting_is_refused_by_the_name_that_the_user_gave(monkeypatch, usage_error):
     assert "scenewise serve: --precision: Input should be 'auto'" in usage_error(
         "serve", "--precision", "int4"

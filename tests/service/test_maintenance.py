@@ -52,6 +52,7 @@ def test_collections_move_from_sqlite_and_back_with_nothing_changed(tmp_path, ru
     url, source = spare
     source.put("c", MODEL, [new(f"旅/{n}", n) for n in range(201)])
     source.edit("c", "旅/3", Edit(caption="Rex\nagain", metadata={"deep": [[{"nul": "\0", "n": 10**30}]]}))
+    source.edit("c", "旅/4", Edit(caption=""))
     source.put("empty", MODEL, [])
     source.put("other", "model-2", [new(1)])
     run("export", tmp_path / "there", url=url)
@@ -59,7 +60,7 @@ def test_collections_move_from_sqlite_and_back_with_nothing_changed(tmp_path, ru
     assert store.collections() == source.collections()
     assert contents(store) == contents(source)
     assert found(store, 7) == ["旅/7"]
-    assert [photo.caption for photo in listed(store, {"caption_edited": True})] == ["Rex\nagain"]
+    assert [photo.caption for photo in listed(store, {"caption_edited": True})] == ["Rex\nagain", ""]
     run("export", tmp_path / "back")
     assert (tmp_path / "back").read_bytes() == (tmp_path / "there").read_bytes()
 

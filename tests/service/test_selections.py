@@ -53,8 +53,10 @@ def test_a_filter_that_matches_everything_deletes_only_with_the_right_count(stor
     assert [one.count for one in store.collections()] == [0, 1]
 
 
-def test_a_deleted_selection_keeps_its_files_out(store):
+def test_a_persons_caption_is_deleted_only_knowingly_and_its_file_is_kept_out(store):
     store.put("c", MODEL, [new("a", file=FileRecord("/a", "/", "stamp"), model_caption="old"), new("b")])
+    with pytest.raises(InvalidRequest, match="people captioned"):
+        store.delete_photos("c", Deletion(parse_filter({"caption_edited": True})))
     assert store.delete_photos("c", Deletion(("a", "absent"))) == Deleted(1, 1, 1, 1)
     assert [one.id for one in store.records.files("c", 9, None, excluded=True).files] == ["a"]
 

@@ -55,7 +55,7 @@ async def reviewed_caption(library: Library, collection: str, path: Path, data: 
 
 
 def write_sidecar(path: Path, data: bytes, scene: Description, *, is_reviewed: bool) -> bool:
-    """Return False if a sidecar stays. An empty caption is left out.
+    """Return False if a sidecar stays. An empty caption is left out, unless it marks a decorative picture.
 
     One that is still as it was written gives way to a reviewed caption, or to any if it has no caption.
     """
@@ -77,7 +77,7 @@ def _packet(scene: Description, held: set[Field], is_reviewed: bool) -> bytes:
     labels, lines = _keywords(scene), []
     for name, (field, kind) in _PROPERTIES.items():
         texts, language = (labels, "") if field == "keywords" else ([scene.caption], ' xml:lang="x-default"')
-        if any(texts) and field not in held:
+        if (any(texts) or (is_reviewed and field == "alt_text")) and field not in held:
             items = "".join(f"<rdf:li{language}>{escape(_NOT_XML.sub(' ', text))}</rdf:li>" for text in texts)
             lines.append(f"   <{name}><rdf:{kind}>{items}</rdf:{kind}></{name}>\n")
     # A scan must not take the model's words for a person's, even once another program has saved the sidecar.

@@ -14,16 +14,24 @@ class Deletion:
     expected_count: int | None = None
     dry_run: bool = False
 
-    def check(self, matched: int, total: int) -> None:
-        """A misspelt field under `not` matches every photo, so a filter that does must be confirmed."""
-        if self.expected_count not in (None, matched):
-            message = f"{matched} photos match, not {self.expected_count}, so none was deleted."
+    def check(self, counts: "Deleted", total: int) -> None:
+        """A filter can match more than was meant. To take all, or people's captions, it needs a count."""
+        if self.expected_count not in (None, counts.matched):
+            message = (
+                f"The photos that match are {counts.matched}, not {self.expected_count}, so none was deleted."
+            )
             raise Changed(message, "expected_count")
-        is_confirmed = self.dry_run or self.expected_count is not None
-        if isinstance(self.chosen, Filter) and 0 < matched == total and not is_confirmed:
+        if self.dry_run or self.expected_count is not None or not isinstance(self.chosen, Filter):
+            return
+        if counts.edited or 0 < counts.matched == total:
+            what = (
+                "every photo"
+                if counts.matched == total
+                else f"photos that people captioned ({counts.edited})"
+            )
             raise InvalidRequest(
-                "The filter matches every photo of the collection, so none was deleted. "
-                f'To delete them all, send "expected_count": {total}.',
+                f"The filter matches {what}, so none was deleted. "
+                f'To delete all that it matches, send "expected_count": {counts.matched}.',
                 "filter",
             )
 

@@ -16,7 +16,7 @@ def delete_photos(database: Database, collection: str, deletion: Deletion) -> De
     """The filter runs only in reading transactions, so that a slow one holds up no writer."""
     with open_photos(database, collection) as rows:
         keys, counts = choose_keys(rows, deletion.chosen)
-        deletion.check(len(keys), count_photos(rows))
+        deletion.check(counts, count_photos(rows))
     pacer, deleted = Pacer(database), 0
     while keys and not deletion.dry_run:
         keys, newest = keys[:-LARGEST_STEP], keys[-LARGEST_STEP:]

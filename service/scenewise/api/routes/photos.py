@@ -120,6 +120,6 @@ async def delete_photo(library: ReadyLibrary, name: Name, photo_id: PhotoId, exp
 async def delete_photos(library: ReadyLibrary, name: Name, selection: PhotoSelection) -> Deleted:
     """Deletes several photos, each as a single delete does. Other writes go on meanwhile.
 
-    A filter that matches every photo of the collection needs `expected_count`.
+    A filter that matches every photo, or any that a person has captioned, needs `expected_count`.
     """
     return await library.delete_photos(name, selection.deletion())

@@ -19,7 +19,7 @@ _MONTH = sa.literal_column("substr(photos.taken, 1, 7)", sa.Text)
 
 def read_timeline(rows: PhotoRows, only: Filter | None) -> Timeline:
     counts = sa.select(_MONTH, sa.func.count()).where(is_among(only)).group_by(_MONTH)
-    return Timeline.of(dict(rows.execute(counts).tuples().all()))
+    return Timeline.of(dict(rows.execute(counts).all()))
 
 
 def count_photos(rows: PhotoRows) -> int:
