@@ -52,6 +52,16 @@ def test_a_large_upload_is_read_in_detail_after_the_add_and_found(server, photos
     assert (first["id"], first["text"]) == ("one", photo["text"])
 
 
+def test_a_phrase_that_looks_like_a_date_or_a_negation_finds_its_picture(server, photos):
+    server.add("phrases", photos["ball"], id="ball", taken="2020-05-01")
+    for name, headline in (("sale", "Summer sale"), ("rule", "No ball games")):
+        server.add("phrases", saved(banner(headline)), id=name)
+    when_read(server, "phrases", "sale")
+    for query, first in (("sale 50% off until 31 August", "sale"), ("no ball games", "rule")):
+        found = server.http.get("/v1/collections/phrases/search", params={"q": query}).json()
+        assert found["results"][0]["id"] == first
+
+
 def test_reading_gives_way_to_requests_shows_in_the_status_and_survives_a_kill(launch, photos):
     server = launch().wait_for()
     server.add("c", saved(notice("Permits are checked every Tuesday")), id="one")

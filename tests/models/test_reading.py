@@ -52,6 +52,14 @@ def test_a_card_number_is_in_the_text_but_not_in_the_main_words(read):
     assert "5555 4444" in reading.text and reading.main_words == "Meridian Bank"
 
 
+def test_words_over_a_photo_are_quoted_only_if_they_are_prominent(read, photos):
+    def over_a_photo(line):
+        return read(drawn((800, 600), [line], Image.open(io.BytesIO(photos["owl"])), "white"), is_scene=True)
+
+    assert over_a_photo(("Night walks", 100, 520)) == Reading("Night walks", "Night walks")
+    assert over_a_photo(("Stock photo agency", 24, 570)) == Reading("Stock photo agency", "")
+
+
 def test_pictures_with_no_text_give_none(read, photos):
     images = [Image.open(io.BytesIO(photos[name])).convert("RGB") for name in ("cat", "sunflower", "owl")]
     images += [Image.new("RGB", size, "gray") for size in ((1, 1), (3000, 2), (2, 3000))]
@@ -115,7 +123,7 @@ def test_no_long_number_survives_in_any_grouping(number, lead):
         ("A bar chart.", "chart", "Sales", 'A bar chart labeled "Sales".'),
         ("A street sign on a pole.", "photo", "Main St", 'A street sign that reads "Main St" on a pole.'),
         ("A stop sign on a pole.", "photo", "STOP", "A stop sign on a pole."),
-        ("A dog on a beach.", "photo", "Stock Photos", "A dog on a beach."),
+        ("A tent.", "photo", "Camping week", 'A tent, with the words "Camping week".'),
         ('A logo that reads "Old".', "logo", "New", 'A logo that reads "New".'),
         ('A logo that reads "Old".', "logo", "", "A logo."),
         (

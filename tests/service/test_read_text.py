@@ -2,18 +2,22 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from stored_photos import MODEL, SHARING_A_STORE, looked, new, vector
+from stored_photos import MODEL, SHARING_A_STORE, listed, looked, new, vector
 
 from scenewise.domain.photos import Edit, SearchId
+from scenewise.domain.queries import Query
 from scenewise.storage.archive import read_archive, write_archive
 from scenewise.storage.sql.caption_models import CaptionModel
+from scenewise.storage.sql.key_sets import EVERY_PHOTO
 from scenewise.storage.sql.model_change import Reindex
 from scenewise.storage.sql.photo_rows import open_photos
 from scenewise.storage.sql.read_text import keys_with_text
 from scenewise.storage.sql.text_queue import TextQueue
+from scenewise_models.matching import MatchRule
 from scenewise_models.results import Caption, Reading, Scene
 
 on_sqlite = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
@@ -104,7 +108,7 @@ def test_deleting_a_photo_leaves_no_trace_of_its_text_or_upload(store, tmp_path)
 
 def matches(store, query):
     with open_photos(store.database, "c") as rows:
-        found = keys_with_text(rows, query)
+        found = keys_with_text(rows, query, EVERY_PHOTO)
     return [list(TEXTS)[key - 1] for key in sorted(found, key=lambda key: -found[key].score)]
 
 
@@ -132,6 +136,30 @@ def test_a_query_finds_the_text_that_holds_it_best(texts):
         "?!": [],
     }
     assert {query: matches(texts, query) for query in expected} == expected
+
+
+def test_a_filter_on_text_takes_a_phrase(texts):
+    assert [photo.id for photo in listed(texts, {"text": "Blue flowerpot"})] == ["chat"]
+    assert len(listed(texts, {"not": {"text": "flowerpot"}})) == len(TEXTS) - 2
+
+
+@on_sqlite
+def test_a_phrase_comes_first_but_a_page_that_mentions_a_thing_does_not_displace_photos_of_it(store):
+    page = "My dog hates baths. Keep off the grass by the beach."
+    store.put("c", MODEL, [new("shown", 1, caption="a sight"), new("page", 2, caption="a page", text=page)])
+
+    def search(text, like):
+        query = Query(like, text=text, rule=MatchRule(floor=0.05, vagueness=0))
+        return [hit.id for hit in store.search("c", MODEL, query).results]
+
+    def unlike(*seeds):
+        """Return a vector at right angles to these photos'."""
+        return np.linalg.svd(np.stack(list(map(vector, seeds))))[2][-1]
+
+    shown = 0.2 * vector(1) + 0.98 * unlike(1, 2)
+    assert search("dog", shown) == search("a dog on a beach", shown) == ["shown"]
+    assert search("keep off the grass", shown) == ["page", "shown"]
+    assert search("baths", unlike(1, 2)) == ["page"]
 
 
 @SHARING_A_STORE

@@ -8,6 +8,8 @@ from scenewise_models.naming.recognition import Recognition
 GATE_FILE = SHIPPED_WEIGHTS / "text_gate" / "probe.safetensors"
 """tools/fit_text_gate.py writes it. It depends only on the backbone, so it serves all weights."""
 _ALWAYS_READ = ("screenshot", "document", "chart", "diagram", "map", "logo")
+_STRIP = 2.5
+"""A picture this many times as long as it is wide is usually a banner or a scrolled screenshot."""
 
 
 class TextGate:
@@ -15,5 +17,7 @@ class TextGate:
         probe = load_file(GATE_FILE)
         self._direction, self._bar = probe["direction"], probe["bar"].item()
 
-    def sees_text(self, found: Recognition) -> bool:
-        return found.kind.kind.text in _ALWAYS_READ or bool(found.picture @ self._direction > self._bar)
+    def sees_text(self, found: Recognition, size: tuple[int, int]) -> bool:
+        if found.kind.kind.text in _ALWAYS_READ or max(size) >= _STRIP * min(size):
+            return True
+        return bool(found.picture @ self._direction > self._bar)

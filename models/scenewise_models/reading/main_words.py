@@ -4,19 +4,17 @@ import re
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 from statistics import mean, median
-from typing import TYPE_CHECKING
 
 from scenewise_models.reading.layout import Box, blocks
+from scenewise_models.reading.networks import Line
 from scenewise_models.reading.private import without_private
 from scenewise_models.reading.quoting import shortened, word_count
-
-if TYPE_CHECKING:
-    from scenewise_models.reading.networks import Line
 
 MAX_WORDS = 14
 _SURE, _LEAST_SURE = 0.95, 0.6
 """A quoted line's characters have this probability on average, and none has less than the second."""
-_FEW_LINES = 8
+_FEW_LINES, _FEW_BLOCKS = 8, 4
+_PROMINENT_SIZE, _PROMINENT_WIDTH = 0.05, 0.4
 _STANDS_OUT = 1.25
 _LEAST_SUBHEADING = 0.25
 _MAX_LENGTH = 90
@@ -27,15 +25,26 @@ _ORNAMENTS = '"“” \u2013\u2014-_|•·*~>'
 _LEADS_ON = re.compile(r"(\W|\b(a|an|and|at|by|for|from|in|of|on|our|the|to|with|your))$", re.IGNORECASE)
 
 
-def main_words(boxes: Sequence[Box], read: Callable[[Box], "Line"]) -> str:
+def prominent_words(boxes: Sequence[Box], read: Callable[[Box], Line], short_side: int) -> str:
+    """Words over a scene are quoted only if they are large and clear, unlike a watermark or a van's side."""
+
+    def is_large(box: Box) -> bool:
+        return box.size > _PROMINENT_SIZE * short_side and box.width > _PROMINENT_WIDTH * short_side
+
+    large = [read(box) for box in boxes if is_large(box)]
+    words = main_words(boxes, read) if large and all(line.least > _SURE for line in large) else ""
+    return words if any(line.text.strip(_ORNAMENTS + ".") in words for line in large) else ""
+
+
+def main_words(boxes: Sequence[Box], read: Callable[[Box], Line]) -> str:
     """Only the lines that it may quote are read."""
     level = [box for box in boxes if not box.is_vertical and box.width > 1.2 * box.height]
     if not level:
         return ""
-    is_busy = len(boxes) > _FEW_LINES
+    found = blocks(level)
+    is_busy = len(boxes) > _FEW_LINES or len(found) > _FEW_BLOCKS
     least = _STANDS_OUT * median(box.size for box in level) if is_busy else 0
     top, bottom = min(box.y for box in level), max(box.y for box in level)
-    found = blocks(level)
     if len(found[0]) > 3 and found[0][0].width < 0.9 * max(box.width for box in found[0]):
         found[0] = found[0][:1]  # A receipt or a list has its title in the same print as the rest.
     short = [block for block in found if sum(box.width for box in block) < _MAX_LENGTH * _size(block)]
@@ -76,7 +85,7 @@ def _is_in_a_table(block: list[Box], boxes: Sequence[Box]) -> bool:
     return any(box not in block and abs(block[0].offset(box)[1]) < block[0].size / 2 for box in boxes)
 
 
-def _words(block: list[Box], read: Callable[[Box], "Line"]) -> str:
+def _words(block: list[Box], read: Callable[[Box], Line]) -> str:
     """Returns nothing if any part is in doubt, since the rest alone could say the opposite."""
     if any(line.score < _SURE or line.least < _LEAST_SURE for line in map(read, block)):
         return ""

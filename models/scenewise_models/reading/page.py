@@ -3,18 +3,34 @@
 import math
 import re
 from collections.abc import Callable
+from functools import cache, partial
 
 import numpy as np
 
 from scenewise_models.reading.layout import Box, reading_order
+from scenewise_models.reading.main_words import main_words, prominent_words
 from scenewise_models.reading.networks import Line, Networks, Pixels
+from scenewise_models.results import Reading
 
-_FIRST_SIDE = 640
+_FIRST_SIDE, _GLANCE_SIDE = 640, 256
+"""The short side at which lines are first sought, and the one that is enough for prominent words."""
 _LEGIBLE_SIZE = 7
 """Where the finder sees capitals lower than this, it misses others and cuts some short."""
 _SURE, _PLAUSIBLE = 0.9, 0.75
 _MAX_LINES = 2000
 _A_WORD = re.compile(r"\w{3}|[\u3040-\u9fff]{2}")
+
+
+def read_picture(
+    networks: Networks, pixels: Pixels, whole: bool, is_scene: bool, pause: Callable[[], None]
+) -> Reading:
+    if not is_scene:
+        page = Page(networks, pixels, pause)
+        return Reading(page.text() if whole else "", main_words(page.boxes, page.line))
+    short = min(pixels.shape[:2])
+    boxes = networks.find(_top(pixels), min(1, _GLANCE_SIDE / short), pause)
+    words = prominent_words(boxes, cache(partial(networks.recognise, pixels)), short)
+    return Reading(Page(networks, pixels, pause).text() if whole else "", words)
 
 
 class Page:
@@ -29,7 +45,7 @@ class Page:
 
     def _start(self, pixels: Pixels) -> None:
         self._pixels, self._lines = pixels, dict[Box, Line]()
-        top = pixels[: 3 * pixels.shape[1]]
+        top = _top(pixels)
         self.boxes = self._networks.find(top, self._scale, self._pause)
         """The lines that show at the first size. Of a tall picture, only the top is searched for them."""
         self._is_tall = len(top) < len(pixels)
@@ -81,6 +97,10 @@ class Page:
 
     def _turned_over(self, box: Box) -> Line:
         return self._networks.recognise(self._pixels, box._replace(angle=box.angle + math.pi))
+
+
+def _top(pixels: Pixels) -> Pixels:
+    return pixels[: 3 * pixels.shape[1]]
 
 
 def _evidence(line: Line) -> float:

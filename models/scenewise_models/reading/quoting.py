@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from scenewise_models.results import Caption, Scene
 
-_QUOTE = re.compile(r' (?:that reads|labeled) "[^"]*"')
+_QUOTE = re.compile(r'(?: that reads| labeled|, with the words?) "[^"]*"')
 _READS, _LABELED = ("document", "logo", "screenshot"), ("chart", "diagram", "map")
 _BEARER = re.compile(
     r"\b(?:sign|signpost|banner|billboard|poster|placard|plaque|logo|label|sticker|note|notice|receipt|menu"
@@ -21,8 +21,9 @@ def word_count(text: str) -> int:
     return len(_WORD.findall(text))
 
 
-def can_quote(caption: str, kind: str | None) -> bool:
-    return _place(caption, kind) is not None
+def is_about_text(caption: str, kind: str | None) -> bool:
+    """Tells a graphic, or a photo of a thing such as a sign, from a scene that only has words in it."""
+    return kind in _READS + _LABELED or bool(_BEARER.search(_QUOTE.sub("", caption)))
 
 
 def with_quotes(scene: Scene, max_words: int) -> Scene:
@@ -31,7 +32,7 @@ def with_quotes(scene: Scene, max_words: int) -> Scene:
         if not caption.attention:
             return replace(caption, text=text)
         # The decoders did not write the new words, which therefore attend to nothing.
-        before = len(caption.text[: _place(caption.text, scene.kind)].split())
+        before = len(caption.text[: _place(caption.text, scene.kind)[0]].split())
         added = ((0.0,) * len(scene.objects),) * (len(text.split()) - len(caption.text.split()))
         return replace(
             caption, text=text, attention=caption.attention[:before] + added + caption.attention[before:]
@@ -41,13 +42,14 @@ def with_quotes(scene: Scene, max_words: int) -> Scene:
 
 
 def quoted(caption: str, kind: str | None, main_words: str, max_words: int) -> str:
-    """Replaces any earlier quotation. A caption stays as it is if it has no place or no room for one."""
+    """Replaces any earlier quotation. A caption stays as it is if it has no room for one."""
     caption = _QUOTE.sub("", caption)
-    place, verb = _place(caption, kind), "labeled" if kind in _LABELED else "that reads"
-    words = shortened(main_words, max_words - word_count(f"{caption} {verb}"))
-    if place is None or not words or f" {words.lower()} sign" in caption.lower():
+    place, link = _place(caption, kind)
+    words = shortened(main_words, max_words - word_count(caption + link))
+    if not words or f" {words.lower()} sign" in caption.lower():
         return caption
-    return f'{caption[:place]} {verb} "{words}"{caption[place:]}'
+    link = link.replace("words", "word") if word_count(words) == 1 else link
+    return f'{caption[:place]}{link} "{words}"{caption[place:]}'
 
 
 def shortened(words: str, room: int) -> str:
@@ -61,7 +63,9 @@ def shortened(words: str, room: int) -> str:
     return f"{words[: fitting[-1]]}…" if len(fitting) > 2 else ""
 
 
-def _place(caption: str, kind: str | None) -> int | None:
+def _place(caption: str, kind: str | None) -> tuple[int, str]:
+    """Returns where the quotation goes, and the words that lead to it."""
+    end = len(caption.removesuffix("."))
     if kind in _READS + _LABELED:
-        return len(caption.removesuffix("."))
-    return bearer.end() if (bearer := _BEARER.search(caption)) else None
+        return end, " that reads" if kind in _READS else " labeled"
+    return (bearer.end(), " that reads") if (bearer := _BEARER.search(caption)) else (end, ", with the words")

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PIL import Image
 
-from scenewise_models.reading.main_words import main_words
 from scenewise_models.results import Reading
 
 if TYPE_CHECKING:
@@ -29,16 +28,21 @@ class Reader:
             log.warning('Text in pictures is not read without ONNX Runtime. Run `pip install ".[cpu]"`.')
 
     def read(
-        self, image: Image.Image, *, whole: bool = True, pause: Callable[[], None] = lambda: None
+        self,
+        image: Image.Image,
+        *,
+        whole: bool = True,
+        is_scene: bool = False,
+        pause: Callable[[], None] = lambda: None,
     ) -> Reading:
         """`image` is RGB, decoded at `reading_side`. Without `whole`, only the main words are read.
 
+        `is_scene` says that the picture is not about its text, which must then be prominent to be quoted.
         `pause` is called before each short step, and may block to let other work go first.
         """
         from scenewise_models.reading.networks import Networks
-        from scenewise_models.reading.page import Page
+        from scenewise_models.reading.page import read_picture
 
         with self._lock:
             self._networks = self._networks or Networks(self._threads)
-        page = Page(self._networks, np.asarray(image), pause)
-        return Reading(page.text() if whole else "", main_words(page.boxes, page.line))
+        return read_picture(self._networks, np.asarray(image), whole, is_scene, pause)

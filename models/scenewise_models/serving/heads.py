@@ -102,7 +102,7 @@ class ServedHeads:
                     tuple(_for_objects(one, len(objects)) for one in captions[row]),
                     self.recogniser.tags(picture, objects),
                     picture.kind.kind.text,
-                    self._text_gate.sees_text(picture),
+                    self._text_gate.sees_text(picture, size),
                 )
             )
         return scenes

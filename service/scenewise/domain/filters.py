@@ -11,6 +11,7 @@ from pydantic_core import from_json
 from scenewise.domain.dates import period_of
 from scenewise.domain.details import PLACE_LEVELS
 from scenewise.domain.english import key_words
+from scenewise.domain.text import neighbours, word_sequence
 from scenewise.errors import InvalidRequest
 
 MAX_DEPTH, MAX_CLAUSES, MAX_VALUES, MAX_WORDS = 8, 64, 1000, 16
@@ -59,6 +60,13 @@ class Holds:
 
 
 @dataclass(frozen=True)
+class Reads:
+    """The picture's text holds these words. With several, each is a pair of neighbours written as one."""
+
+    words: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Not:
     part: "Condition"
 
@@ -73,7 +81,7 @@ class Or:
     parts: "list[Condition]"
 
 
-Condition = OneOf | Range | Exists | Holds | Not | And | Or
+Condition = OneOf | Range | Exists | Holds | Reads | Not | And | Or
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,6 +144,10 @@ class _Parser:
             if not isinstance(value, str) or not 1 <= len(key_words(value)) <= MAX_WORDS:
                 raise ValueError(f"'words' takes a text of 1 to {MAX_WORDS} words")
             return Holds(value)
+        if name == "text":
+            if not isinstance(value, str) or not 1 <= len(sequence := word_sequence(value)) <= MAX_WORDS:
+                raise ValueError(f"'text' takes a phrase of 1 to {MAX_WORDS} words")
+            return Reads(tuple(neighbours(sequence) or sequence))
         if name in ("and", "or"):
             if not isinstance(value, list) or not value:
                 raise ValueError(f"'{name}' takes a list of filters")
@@ -144,7 +156,9 @@ class _Parser:
             nearest = difflib.get_close_matches(name.lower(), _FIELDS, n=1)
             advice = f". Perhaps you meant '{nearest[0]}'" if nearest else ""
             known = ", ".join(field for field in _FIELDS if "." not in field)
-            raise ValueError(f"{name[:40]!r} is none of metadata.KEY, {known}, words, and, or, not{advice}")
+            raise ValueError(
+                f"{name[:40]!r} is none of metadata.KEY, {known}, words, text, and, or, not{advice}"
+            )
         tests = value if isinstance(value, dict) else {"eq": value}
         if not tests:
             raise ValueError(f"{name[:40]!r} has no operator")

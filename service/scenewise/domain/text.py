@@ -50,10 +50,15 @@ def _split(text: str) -> list[str]:
     return found
 
 
+def neighbours(sequence: list[str]) -> list[str]:
+    """Return each pair of neighbouring words, written as one."""
+    return list(map("".join, pairwise(sequence)))
+
+
 def read_words(text: str) -> set[str]:
-    """Return the words that find a picture's text. Each pair of neighbours is also written as one."""
+    """Return the words that find a picture's text."""
     sequence = word_sequence(text)
-    return indexed_words(text).union(sequence, map("".join, pairwise(sequence)))
+    return indexed_words(text).union(sequence, neighbours(sequence))
 
 
 def indexed_words(text: str) -> set[str]:

@@ -23,7 +23,7 @@ from scenewise_models.engine import Engine
 from scenewise_models.errors import InputError
 from scenewise_models.pictures.decoding import Picture, decode
 from scenewise_models.pictures.memory import MemoryBudget
-from scenewise_models.reading.quoting import can_quote, with_quotes
+from scenewise_models.reading.quoting import is_about_text, with_quotes
 from scenewise_models.results import (
     USUAL_CAPTION,
     Caption,
@@ -85,28 +85,33 @@ class Inference:
         """Without `whole`, only what the captions would quote is read, and `text` stays empty."""
         scene = await self.describe(data, caption)
         quotes = self.engine.quotes and caption.style == "quick"
-        is_wanted = whole or (quotes and any(can_quote(one.text, scene.kind) for one in scene.captions))
-        if not (scene.shows_text and is_wanted):
+        if not (scene.shows_text and (whole or quotes)):
             return scene
-        scene = replace(scene, **vars(await self.read(data, whole=whole)))
+        is_scene = not is_about_text(scene.captions[0].text, scene.kind)
+        scene = replace(scene, **vars(await self.read(data, whole=whole, is_scene=is_scene)))
         return with_quotes(scene, caption.word_limit) if quotes else scene
 
     async def read(
-        self, data: bytes, priority: Priority = Priority.INTERACTIVE, *, whole: bool = True
+        self,
+        data: bytes,
+        priority: Priority = Priority.INTERACTIVE,
+        *,
+        whole: bool = True,
+        is_scene: bool = False,
     ) -> Reading:
         if not self.engine.reader.is_installed:
             return Reading()
-        key = f"scenewise:reading{_SCENE_FORMAT}:{whole}:{await hash_content(data)}"
+        key = f"scenewise:reading{_SCENE_FORMAT}:{whole},{is_scene}:{await hash_content(data)}"
         if cached := await self._cached(key):
             return _READING_JSON.validate_json(cached)
-        reading = await asyncio.wrap_future(self._readings.submit((data, whole), priority))
+        reading = await asyncio.wrap_future(self._readings.submit((data, whole, is_scene), priority))
         await self._cache.put(key, _READING_JSON.dump_json(reading))
         return reading
 
     async def file_to_read_later(self, data: bytes) -> bytes:
-        return (
-            data if len(data) <= MAX_KEPT_BYTES else await asyncio.to_thread(reduced_copy, data, self._budget)
-        )
+        if len(data) <= MAX_KEPT_BYTES:
+            return data
+        return await asyncio.to_thread(reduced_copy, data, self._budget)
 
     async def analyse(self, data: bytes, content_hash: str) -> tuple[Picture, Scene]:
         """Analyse a photo for a collection. Its preview needs it decoded, even if its scene is cached."""
@@ -167,9 +172,9 @@ class Inference:
         """The cache is left out, because the picture may be only a preview."""
         return await asyncio.wrap_future(self._background_pictures.submit(picture, Priority.BULK))
 
-    async def read_in_background(self, data: bytes) -> tuple[Reading, int]:
+    async def read_in_background(self, data: bytes, is_scene: bool) -> tuple[Reading, int]:
         """Also return the long side at which the picture was read."""
-        return await asyncio.wrap_future(self._background_readings.submit(data, Priority.BULK))
+        return await asyncio.wrap_future(self._background_readings.submit((data, is_scene), Priority.BULK))
 
     def queue_counts(self) -> dict[str, QueueCounts]:
         queues: list[Batcher] = [self._decoder, self._pictures, self._texts, self._readings]
@@ -199,14 +204,14 @@ class Inference:
         while self._is_in_use():
             time.sleep(_QUIET_SECONDS / 4)
 
-    def _read_batch(self, files: Sequence[tuple[bytes, bool]]) -> list[Reading]:
-        return [
-            self.engine.reader.read(decode_to_read(data, self._budget), whole=whole) for data, whole in files
-        ]
+    def _read_batch(self, files: Sequence[tuple[bytes, bool, bool]]) -> list[Reading]:
+        ((data, whole, is_scene),) = files
+        return [self.engine.reader.read(decode_to_read(data, self._budget), whole=whole, is_scene=is_scene)]
 
-    def _read_giving_way(self, files: Sequence[bytes]) -> list[tuple[Reading, int]]:
-        images = (decode_to_read(data, self._budget) for data in files)
-        return [(self.engine.reader.read(image, pause=self._give_way), max(image.size)) for image in images]
+    def _read_giving_way(self, files: Sequence[tuple[bytes, bool]]) -> list[tuple[Reading, int]]:
+        ((data, is_scene),) = files
+        image = decode_to_read(data, self._budget)
+        return [(self.engine.reader.read(image, is_scene=is_scene, pause=self._give_way), max(image.size))]
 
     def _decode_batch(self, files: Sequence[tuple[bytes, int]]) -> list[Picture]:
         try:

@@ -24,6 +24,7 @@ from scenewise.errors import InvalidRequest
 from scenewise.library.search.context import Context
 from scenewise.library.search.interpreting import Meaning, interpret
 from scenewise.library.search.suggestions import suggest
+from scenewise.library.search.written import allow_for_written
 from scenewise.pipeline.inference import Inference
 from scenewise.storage.store import Store
 from scenewise_models.engine import Engine
@@ -66,7 +67,8 @@ class Searcher:
         if not (text and options.interpret):
             return Meaning(Interpretation(text))
         context = Context(self._store.vocabulary(collection), self._engine.things)
-        return await asyncio.to_thread(interpret, text, context, options.today or date.today())
+        meaning = await asyncio.to_thread(interpret, text, context, options.today or date.today())
+        return await asyncio.to_thread(allow_for_written, text, meaning, context)
 
     async def _find(self, collection: str, terms: Sequence[Term], options: SearchOptions) -> Found:
         """A text is empty once all of it has become conditions."""

@@ -38,7 +38,10 @@ def rank(snapshot: Snapshot, query: Query, nearest: Nearest, photos: int) -> Fou
     """`photos` is roughly the size of the collection."""
     options, allowed = query.options, _allowed(snapshot, query)
     end = options.offset + options.limit
-    words = WordHits.find(snapshot, query.text, allowed)
+    words = WordHits.find(snapshot, query.text, allowed).with_text(
+        snapshot.keys_with_text(query.text, allowed),
+        lambda among: max(nearest(_sought(query), 1, among & allowed).values(), default=-1),
+    )
     matches = _matches(query, words, nearest, allowed, photos)
     passed = KeySet.of(matches.scores)
     if query.sought is not None:

@@ -1,13 +1,19 @@
 """The photos that hold a query's words, and whether they belong before those that only look like it."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 from scenewise.domain.english import forms, is_common, key_words
 from scenewise.domain.filters import OneOf
 from scenewise.storage.sql.key_sets import NO_PHOTO, KeySet
+from scenewise.storage.sql.read_text import TextMatch
 from scenewise.storage.sql.snapshot import Snapshot
 from scenewise.storage.sql.terms import BY_PEOPLE, Source
 from scenewise_models.matching import CLEAR_SCORE
+
+_WHOLE_PHRASE = 0.85
+"""A text scores this if its words are mostly in order, and at most one is misread."""
 
 
 @dataclass(frozen=True)
@@ -21,6 +27,10 @@ class WordHits:
     """The other photos that hold every word, once the model's caption, tags and kind are counted."""
     with_names: KeySet
     """A person wrote the query's rare words, such as the Maria of "Maria on a beach"."""
+    read: KeySet = NO_PHOTO
+    """These are in `exact` only for the text in their pictures."""
+    written: KeySet = NO_PHOTO
+    """Their text matches best, and well enough to come first."""
 
     @staticmethod
     def find(snapshot: Snapshot, text: str, allowed: KeySet) -> "WordHits":
@@ -32,16 +42,37 @@ class WordHits:
         with_names = snapshot.keys_with_words(rare, BY_PEOPLE) & allowed if rare != words else NO_PHOTO
         return WordHits(words, about, exact, anywhere - exact, with_names)
 
+    def with_text(self, matches: dict[int, TextMatch], best_of: Callable[[KeySet], float]) -> "WordHits":
+        """Add the photos whose read text matches. `best_of` returns the best score among some photos.
+
+        Many pages mention a dog. So where photos clearly show what the query says, its text counts only if it
+        holds a name or a phrase, and comes first only for a whole phrase or a number.
+        """
+        if not matches:
+            return self
+        is_seen = best_of(~(self.exact | KeySet.of(matches))) >= CLEAR_SCORE
+        matches = {key: match for key, match in matches.items() if match.is_telling or not is_seen}
+        least = max((match.score for match in matches.values()), default=0)
+        if is_seen:
+            least = max(least, _WHOLE_PHRASE) if self._is_specific() else math.inf
+        read = KeySet.of(matches) - self.exact
+        written = KeySet.of(key for key, match in matches.items() if match.score >= least)
+        return replace(self, exact=self.exact | read, named=self.named - read, read=read, written=written)
+
     def leading(self, best_other: float) -> KeySet:
         """Return the exact hits that come first. `best_other` is the best score of any other photo.
 
         A folder called "Beach holiday" holds kitchens too, so a word that names something to be seen does not
         put them first. A code does, and so does a name, or a phrase too long to be there by chance.
         """
-        if len(self.words) > 2 or any(letter.isdigit() for word in self.words for letter in word):
-            return self.exact
+        if self._is_specific():
+            return (self.exact - self.read) | self.written
         is_plain_word = len(self.words) == 1 and is_common(self.words[0])
-        return self.about if is_plain_word or best_other >= CLEAR_SCORE else self.exact
+        leads_about = is_plain_word or best_other >= CLEAR_SCORE
+        return (self.about if leads_about else self.exact - self.read) | self.written
+
+    def _is_specific(self) -> bool:
+        return len(self.words) > 2 or any(letter.isdigit() for word in self.words for letter in word)
 
 
 def keys_showing(snapshot: Snapshot, thing: str) -> KeySet:

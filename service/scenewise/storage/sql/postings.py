@@ -7,7 +7,7 @@ from functools import cache, reduce
 import sqlalchemy as sa
 
 from scenewise.domain.english import forms, key_words
-from scenewise.domain.filters import MAX_WORDS, And, Condition, Exists, Holds, Not, OneOf, Or, Range
+from scenewise.domain.filters import MAX_WORDS, And, Condition, Exists, Holds, Not, OneOf, Or, Range, Reads
 from scenewise.storage.sql import terms
 from scenewise.storage.sql.key_sets import EVERY_PHOTO, NO_PHOTO, KeySet, as_one_text, read_keys
 from scenewise.storage.sql.photo_rows import PhotoRows
@@ -27,6 +27,10 @@ def matching_keys(condition: Condition) -> sa.Select:
         case Holds(text):
             each = (_with_terms(_word_terms(word, BY_PEOPLE)).distinct() for word in key_words(text))
             return _combine(sa.intersect, each)
+        case Reads(words):
+            return _combine(
+                sa.intersect, (_with_terms([terms.word_term(word, Source.READ)]) for word in words)
+            )
         case Not(Not(part)):
             return matching_keys(part)
         case Not(part):
@@ -51,6 +55,8 @@ def read_matching(rows: PhotoRows, condition: Condition) -> KeySet:
     match condition:
         case Holds(text):
             return keys_with_words(rows, key_words(text), BY_PEOPLE)
+        case Reads():
+            return read_keys(rows, as_one_text(matching_keys(condition)))
         case Not(part):
             return ~read_matching(rows, part)
         case And(parts):

@@ -15,7 +15,8 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from scenewise.domain.english import STOP_WORDS, forms, is_common
-from scenewise.domain.text import word_sequence
+from scenewise.domain.text import neighbours, word_sequence
+from scenewise.storage.sql.key_sets import KeySet
 from scenewise.storage.sql.photo_rows import PhotoRows
 from scenewise.storage.sql.schema import postings
 from scenewise.storage.sql.terms import END, Source, word_term
@@ -45,12 +46,12 @@ class TextMatch(NamedTuple):
     """The match holds a phrase, a name or a number. Any page may hold a common word or two."""
 
 
-def keys_with_text(rows: PhotoRows, text: str) -> dict[int, TextMatch]:
+def keys_with_text(rows: PhotoRows, text: str, among: KeySet) -> dict[int, TextMatch]:
     sequence = word_sequence(text)[:_MAX_WORDS]
     needed = [place for place, word in enumerate(sequence) if word not in _OPTIONAL] or range(len(sequence))
     if not needed or rows.execute(_ANY).first() is None:
         return {}
-    pairs = {place: sequence[place] + sequence[place + 1] for place in range(len(sequence) - 1)}
+    pairs = dict(enumerate(neighbours(sequence)))
     exact = {place: forms(sequence[place]) for place in needed}
     longest = sorted(needed, key=lambda place: -len(sequence[place]))[:_MAX_RESPELT]
     near = {place: set(_misreadings(sequence[place])) for place in longest}
@@ -72,6 +73,7 @@ def keys_with_text(rows: PhotoRows, text: str) -> dict[int, TextMatch]:
     # A receipt is still found if only its shop, or only its total, was read.
     allowed = min(2, (len(words) - 1 + bool(_AMOUNT.search(text))) // 2)
     is_match = found.all(0) | (is_telling & ((~found).sum(0) <= allowed))
+    is_match &= among.holds(lists.keys)
     is_match &= scores >= scores[is_match].max(initial=0) - _MARGIN
     matches = map(TextMatch, scores[is_match].tolist(), is_telling[is_match].tolist())
     return dict(zip(lists.keys[is_match].tolist(), matches, strict=True))

@@ -14,6 +14,7 @@ from scenewise.storage.sql.column_types import unpack_vector, vector_literal
 from scenewise.storage.sql.key_sets import KeySet
 from scenewise.storage.sql.photo_rows import IS_LISTED, PhotoRows
 from scenewise.storage.sql.postings import keys_with_words, read_matching
+from scenewise.storage.sql.read_text import TextMatch, keys_with_text
 from scenewise.storage.sql.schema import collections, photos, vectors
 from scenewise.storage.sql.terms import Source
 
@@ -79,6 +80,9 @@ class Snapshot:
 
     def keys_matching(self, condition: Condition) -> KeySet:
         return read_matching(self._rows, condition)
+
+    def keys_with_text(self, text: str, among: KeySet) -> dict[int, TextMatch]:
+        return keys_with_text(self._rows, text, among)
 
     def keys_with_words(self, words: Sequence[str], sources: Sequence[Source]) -> KeySet:
         return keys_with_words(self._rows, words, sources)
