@@ -77,9 +77,10 @@ def test_an_empty_answer_offers_the_matches_of_other_times_and_the_labels_that_e
 
 
 def test_a_place_that_no_photo_has_is_named_and_empties_nothing(search):
-    reply = search("a dog in Madrid")
-    assert ids(reply["results"])[:1] == ["dog"]
-    assert reply["suggestions"] == [{"field": "place", "value": "Madrid", "nearest": []}]
+    for thing, place in (("dog", "Madrid"), ("cat", "Iceland"), ("car", "Greenland")):
+        reply = search(f"{thing} in {place}")
+        assert ids(reply["results"])[:1] == [thing]
+        assert reply["suggestions"] == [{"field": "place", "value": place, "nearest": []}]
 
 
 def test_today_must_be_a_likely_date(server):

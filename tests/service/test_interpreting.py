@@ -8,7 +8,7 @@ from datetime import date
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from stored_photos import MODEL, listed, new
 
@@ -62,13 +62,17 @@ LIBRARY = [
     *(new(f"{kind}.png", kind=kind) for kind in ("screenshot", "drawing", "painting", "chart", "map")),
     new("r.png", kind="document", tags=(Tag("receipt", 0.9),)),
     new("i.png", kind="document", tags=(Tag("invoice", 0.9),)),
-    new("children.jpg", people=("Emma Clarke", "Florence", "April", "Jordan"), taken="2021-01-01T00:00:00"),
+    new(
+        "children.jpg",
+        people=("Emma Clarke", "Florence", "April", "Jordan", "Rose"),
+        taken="2021-01-01T00:00:00",
+    ),
     new("Scans/Rome 1998/1.jpg"),
     new("Scans/Christmas 1985/1.jpg"),
     new("Rescanned/Christmas 1985/1.jpg", taken="2020-04-04T00:00:00"),
     new("Lisbon trip, April 2019/1.jpg"),
     new("IMG_2019.jpg"),
-    new("nice day.jpg", place=Place(town="Leeds")),
+    new("nice day.jpg", place=Place(town="Leeds", country="UK")),
 ]
 
 
@@ -182,6 +186,13 @@ def test_a_counter_a_size_or_a_hash_names_no_date(text, dates):
         ("Chinese New Year 2020", "Chinese New Year", "2020"),
         ("can you find the dog we took in Porto", "the dog", "Porto"),
         ("the south of France", "", "France"),
+        ("Emma Clarke's birthday", "birthday", "Emma Clarke"),
+        ("a walk with Rose", "a walk", "Rose"),
+        ("Rose swimming", "swimming", "Rose"),
+        ("Rose garden 2019", "Rose garden", "2019"),
+        ("a rose in 2019", "a rose", "2019"),
+        ("photos without emma", "", "Not Emma"),
+        ("Emma and Jordan 2021", "Emma and Jordan", "2021"),
         ("undated dogs", "dogs", "No date"),
         ("photos without location", "", "No place"),
     ],
@@ -194,7 +205,7 @@ def test_other_ways_to_put_it(read, query, content, label):
 def test_a_place_that_no_photo_has_stays_in_the_query_and_is_named(read):
     meaning = read("a dog in Madrid")
     assert meaning.interpretation == Interpretation("a dog in Madrid")
-    assert meaning.absent_places == [Suggestion("place", "Madrid", [])]
+    assert meaning.absent_places == [Suggestion("place", "Madrid", [])] and meaning.placeless == "a dog"
 
 
 def test_seasons_are_those_of_the_hemisphere_where_most_photos_were_taken(read):
@@ -241,6 +252,7 @@ ODD = [
 @given(
     st.lists(st.sampled_from(WORDS) | st.sampled_from(ODD) | st.text(max_size=4), max_size=9).map(" ".join)
 )
+@example("since 29 Feb")
 def test_any_text_gives_valid_filters_and_parts_that_quote_it(read, query):
     for part in read(query).interpretation.parts:
         parse_filter(part.filter)

@@ -17,7 +17,7 @@ else:
     Floats = Any
 Strength = Literal["exact", "strong", "likely", "weak"]
 Order = Literal["newest", "id", "confidence", "taken", "taken_asc"]
-PartType = Literal["date", "place", "kind", "without"]
+PartType = Literal["date", "place", "person", "kind", "without"]
 
 
 @dataclass(frozen=True)

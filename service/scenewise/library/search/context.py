@@ -21,3 +21,7 @@ class Context:
 
     def has_words(self, text: str) -> bool:
         return 0 < len(key_words(text)) <= MAX_WORDS and self.has({"words": text})
+
+    def is_in_a_thing(self, previous: str, word: str, following: str = "") -> bool:
+        """Tell whether a word makes a thing with its neighbour, as in "Boston terrier" and "hot spring"."""
+        return f"{previous} {word}" in self.things or f"{word} {following}" in self.things

@@ -1,4 +1,4 @@
-"""English dates and ranges of dates are parsed here. Whether a query means one is decided in `dates.py`."""
+"""Single dates are parsed here: days, months, seasons, holidays, years, decades and times before today."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -40,8 +40,8 @@ _DECADES = ("twenties", "thirties", "forties", "fifties", "sixties", "seventies"
 
 _YEAR = r"(?:18[4-9]|19\d|20\d)\d"
 _DAY = r"(\d\d?)(?:st|nd|rd|th)?"
-_TO = r"(?: ?- ?| (?:to|until|till|through|thru) )"
-_DAYS = rf"{_DAY}(?:{_TO}{_DAY})?"
+TO = r"(?: ?- ?| (?:to|until|till|through|thru) )"
+_DAYS = rf"{_DAY}(?:{TO}{_DAY})?"
 _COUNT = rf"(\d{{1,3}}|a couple of|an?|{'|'.join(_NUMBERS)})"
 _HOLIDAY = "|".join(_HOLIDAYS).replace("s eve", "'?s? eve").replace("s day", "'?s? day")
 _START = pattern(
@@ -50,14 +50,8 @@ _START = pattern(
 )
 _IN_CHINESE = pattern(rf"(?<!\d)({_YEAR})年(?!代)(?:(\d\d?)月(?:(\d\d?)[日号])?)?[的の]?")
 """Japanese writes a date in the same way."""
-_END = pattern(rf"(?:'s)?(?=[\s,;!?){BREAK}]|\.(?!\w)|$)")
 _OF_YEAR = pattern(rf"\.?,? (?:of |in )?({_YEAR}|'\d\d|last year|this year)\b")
 _NEXT_YEAR = pattern(r" ?[-/] ?(?:\d\d)?\d\d\b")
-_JOIN = pattern(rf"(?:({_TO})|,? (?:and|or|&|/) |,? )(?:the )?")
-_OPEN_AFTER = pattern(
-    r" (?:(onwards?|(?:or|and) later|(?:to|until) (?:now|date|(?:the )?present))|(?:or|and) earlier)"
-)
-_OPEN_END = pattern(r"\b(before|until|till|up to|after|since|between)(?: the)? $")
 
 
 @dataclass(frozen=True)
@@ -79,48 +73,10 @@ class DateGrammar:
     def starts(self) -> list[int]:
         return sorted(found.start() for one in (_START, _IN_CHINESE) for found in one.finditer(self._text))
 
-    def phrase_at(self, start: int) -> DatePhrase | None:
-        """Return the longest date, range or list that begins here, with any word such as "before"."""
-        if found := _IN_CHINESE.match(self._text, start):
-            with suppress(ValueError):
-                year, month, day = (int(number or 1) for number in found.groups())
-                unit = "day" if found[3] else "month" if found[2] else "year"
-                return DatePhrase(
-                    start, found.end(), "certain", (Period.around(date(year, month, day), unit),)
-                )
-        if not (phrase := self._point(start)):
-            return None
-        lead = _OPEN_END.search(self._text, 0, start)
-        is_between = bool(lead and lead[1] == "between")
-        while (join := _JOIN.match(self._text, phrase.end)) and (other := self._point(join.end())):
-            if not (joined := _joined(phrase, other, is_range=is_between or bool(join[1]))):
-                break
-            phrase = joined
-        if phrase.periods and (tail := _OPEN_AFTER.match(self._text, phrase.end)):
-            return self._opened(replace(phrase, end=tail.end()), "since" if tail[1] else "until")
-        if not (end := _END.match(self._text, phrase.end)):
-            return None
-        phrase = replace(phrase, end=end.end())
-        return self._opened(replace(phrase, start=lead.start()), lead[1]) if lead else phrase
-
-    def _opened(self, phrase: DatePhrase, word: str) -> DatePhrase | None:
-        if word == "between":
-            return phrase
-        if phrase.yearly and word != "since":
-            return None
-        periods = phrase.periods or (self._latest(phrase.yearly[0], "this"),)
-        first, last = min(periods).first, max(periods).last
-        ends = {
-            "before": (date.min, first - DAY),
-            "after": (last + DAY, date.max),
-            "since": (first, date.max),
-        }
-        return DatePhrase(phrase.start, phrase.end, "certain", (Period(*ends.get(word, (date.min, last))),))
-
-    def _point(self, start: int) -> DatePhrase | None:
-        """A date that does not exist, such as 30 February, raises ValueError as it is built."""
+    def date_at(self, start: int) -> DatePhrase | None:
+        """Return the longest date that begins here. An impossible one raises ValueError as it is built."""
         found = []
-        for read in (self._with_year, self._without_year, self._modified):
+        for read in (self._in_chinese, self._with_year, self._without_year, self._modified):
             with suppress(ValueError):
                 for phrase in read(start):
                     found.append(phrase)
@@ -131,6 +87,12 @@ class DateGrammar:
         for rule, make in rules.items():
             if found := pattern(rule + r"\b").match(self._text, start):
                 yield found.end(), make(*found.groups())
+
+    def _in_chinese(self, start: int) -> Iterator[DatePhrase]:
+        if found := _IN_CHINESE.match(self._text, start):
+            day = date(*(int(number or 1) for number in found.groups()))
+            unit = "day" if found[3] else "month" if found[2] else "year"
+            yield DatePhrase(start, found.end(), "certain", (Period.around(day, unit),))
 
     def _with_year(self, start: int) -> Iterator[DatePhrase]:
         today = self._today
@@ -197,17 +159,17 @@ class DateGrammar:
     def _modified(self, start: int) -> Iterator[DatePhrase]:
         """Yield the likes of "last July", "2021 July" and "early 2019"."""
         for end, word in self._rules(start, {rf"(last|this|early|mid|late|{_YEAR})(?: past)?[ -]": str}):
-            if not (rest := self._point(end)):
+            if not (rest := self.date_at(end)):
                 continue
             if word in ("early", "mid", "late"):
                 halves = tuple(_half(period, word) for period in rest.periods)
                 yield replace(rest, start=start, periods=halves)
             elif rest.yearly:
                 (yearly,) = rest.yearly
-                period = yearly(int(word)) if word.isdigit() else self._latest(yearly, word)
+                period = yearly(int(word)) if word.isdigit() else self.latest(yearly, word)
                 yield DatePhrase(start, rest.end, "certain", (period,))
 
-    def _latest(self, yearly: Yearly, word: str) -> Period:
+    def latest(self, yearly: Yearly, word: str) -> Period:
         """The last July is the latest that has ended, and this July is the latest that has begun."""
         periods = map(yearly, range(self._today.year + 1, self._today.year - 3, -1))
         return next(
@@ -247,30 +209,6 @@ class DateGrammar:
         number = int(count) if count.isdigit() else _NUMBERS.index(count) + 1 if count in _NUMBERS else 1
         size: dict[str, Any] = {unit + "s": number}
         return self._today - relativedelta(**size)
-
-
-def _joined(first: DatePhrase, second: DatePhrase, *, is_range: bool) -> DatePhrase | None:
-    """In "June to August 2021", June takes its year from August."""
-    joined = replace(first, end=second.end, form="certain" if is_range else first.form)
-    if first.yearly and second.yearly:
-        if "occasion" in (first.form, second.form):
-            return None
-        opening, closing = first.yearly[0], second.yearly[0]
-        whole = (lambda year: Period(opening(year).first, closing(year).last),)
-        return replace(joined, yearly=whole if is_range else first.yearly + second.yearly)
-    if second.yearly:
-        return None
-    end = second.periods[-1]
-    with suppress(ValueError):
-        periods = first.periods or tuple(
-            yearly(end.first.year - (yearly(end.first.year).first > end.last)) for yearly in first.yearly
-        )
-        if periods[0].first <= end.last or not is_range:
-            periods = (Period(periods[0].first, end.last),) if is_range else periods + second.periods
-            return replace(
-                joined, periods=periods, yearly=(), form="certain" if first.yearly else joined.form
-            )
-    return None
 
 
 def _days(month: str, first: str, last: str | None) -> Yearly:

@@ -10,6 +10,7 @@ from scenewise.domain.filters import any_of
 from scenewise.domain.text import name_key
 from scenewise.library.search.context import Context
 from scenewise.library.search.date_grammar import LEAP_YEAR, DateGrammar, DatePhrase
+from scenewise.library.search.date_ranges import phrase_at
 from scenewise.library.search.periods import Period
 from scenewise.library.search.wording import ARTICLES, Wording
 from scenewise.places.gazetteer import places_called
@@ -36,7 +37,7 @@ _LAST_OLD_YEAR = 2000
 def claim_dates(wording: Wording, context: Context, today: date) -> None:
     grammar, end = DateGrammar(wording.open, today, cache(context.vocabulary.is_mostly_southern)), 0
     for start in grammar.starts():
-        if start < end or not (phrase := grammar.phrase_at(start)):
+        if start < end or not (phrase := phrase_at(start, wording.open, grammar)):
             continue
         if _is_meant(phrase, wording, context, today):
             label = ", or ".join(one.label(with_year=not phrase.yearly) for one in _periods(phrase))
@@ -53,12 +54,12 @@ def _is_meant(phrase: DatePhrase, wording: Wording, context: Context, today: dat
     written, following = wording.open[phrase.start : phrase.end], wording.next_word(phrase.end)
     before = [*wording.before(phrase.start), "", ""]
     is_cued = before[0] in _CUES or (before[0] == "the" and before[1] in _CUES)
-    is_alone = not wording.has_content_besides(phrase.start, phrase.end)
+    is_alone = not wording.has_content_besides((phrase.start, phrase.end))
     if (
         (phrase.yearly and phrase.form == "occasion")
         or following in _MEASURES
         or (before[0] in _NUMBERED and written[0].isdigit())
-        or f"{before[0]} {written.split()[0]}" in context.things  # A hot spring is not a season.
+        or context.is_in_a_thing(before[0], written.split()[0])
         or ("last " in written and wording.open.startswith(" of ", phrase.end))
         or not (is_alone or any(context.vocabulary.has_any(field) for field in ("taken", "named_date")))
     ):

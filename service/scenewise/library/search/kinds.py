@@ -14,6 +14,8 @@ _PAPERS: dict[str, list[dict[str, Any]]] = {
     "invoice": [{"tags": "invoice"}, {"keywords": {"in": ["invoice", "invoices"]}}],
 }
 """These are told apart by their words, so the rest of the query is sought among them."""
+_BILLS = ("receipt", "invoice")
+"""The model can take one for the other, or call it just a document. A shop's name then finds it anyway."""
 _PICTURES = ("chart", "diagram", "map", "logo", "drawing", "painting")
 """A photo can also show one, so only their plurals are read as kinds."""
 _KINDS = _PAPERS | {name: [{"kind": name}, {"tags": name}] for name in _PICTURES}
@@ -35,8 +37,10 @@ def claim_kinds(wording: Wording, context: Context) -> None:
         is_plural = found[0].endswith("s")
         if before[:1] == ["a"] if is_plural else following and is_common(following):
             continue
-        if (is_subject or _NEGATIONS.intersection(before[:2])) and context.has(any_of(_KINDS[name])):
-            wording.claim_condition(*found.span(), "kind", f"{name.title()}s", any_of(_KINDS[name]))
+        if (is_subject or _NEGATIONS.intersection(before[:2])) and context.has(any_of(ways := _KINDS[name])):
+            if is_subject and name in _BILLS and wording.has_content_besides(found.span()):
+                ways = [*ways, {"tags": {"in": [*_BILLS, "document"]}}]
+            wording.claim_condition(*found.span(), "kind", f"{name.title()}s", any_of(ways))
 
 
 def _ends_a_subject(word: str) -> bool:

@@ -37,7 +37,6 @@ class PlaceName:
     is_ordinary: bool
     """It is also a common word or a thing."""
     is_capitalised: bool
-    """Its capital is not just that of the query's first word, or of a title."""
 
     def spellings(self) -> list[str]:
         first, _, rest = self.key.partition(" ")
@@ -55,12 +54,11 @@ def place_names(wording: Wording, context: Context) -> list[PlaceName]:
 
 def _candidates(wording: Wording, context: Context) -> Iterator[PlaceName]:
     tokens, is_first = list(_TOKEN.finditer(wording.open)), True
-    is_title = wording.typed.istitle() or wording.typed.isupper()
     for number, first in enumerate(tokens):
         if first[0] in _SMALL_WORDS and wording.typed[slice(*first.span())] not in _INITIALS:
             continue
         start, cue = first.start(), _cue(wording.before(first.start()))
-        is_capitalised = wording.typed[start].isupper() and start > 0 and not is_title
+        is_capitalised = wording.is_capitalised(start)
         for last in reversed(tokens[number : number + _MAX_NAME_WORDS]):
             written = wording.open[start : last.end()]
             if BREAK in written or "," in written or (last is not first and last[0] in _SMALL_WORDS):
@@ -95,7 +93,7 @@ def _known(key: str, is_ordinary: bool) -> list[KnownPlace]:
 def _is_meant(name: PlaceName, wording: Wording, context: Context, known_words: set[str]) -> bool:
     previous, earlier, *_ = [*wording.before(name.start), "", ""]
     following = wording.next_word(name.end)
-    if f"{previous} {name.key}" in context.things or f"{name.key} {following}" in context.things:
+    if context.is_in_a_thing(previous, name.key, following):
         return False
     is_mentioned = previous in _MENTIONS or earlier in _DEPICTIONS or wording.has_claimed("kind")
     if not name.cue and (is_mentioned or not wording.is_terse()):
@@ -107,7 +105,7 @@ def _is_meant(name: PlaceName, wording: Wording, context: Context, known_words: 
     # Paris Hilton and Michael Jordan are not places, but "Emma Lisbon" has one.
     beside = {name_key(word) for word in (previous, following) if word} - STOP_WORDS
     names = {word for word in beside if not is_common(word) and word not in context.things}
-    if following and wording.typed[name.end + 1].isupper() and not wording.typed.istitle():
+    if following and wording.is_capitalised(name.end + 1):
         names.add(name_key(following))
     strange = names - known_words if name.known else ()
     return all(context.vocabulary.has(["people", *NAMED_LEVELS], [word]) for word in strange)
@@ -124,6 +122,6 @@ def _is_a_name(name: PlaceName, wording: Wording, context: Context) -> bool:
         return False
     if name.cue:
         return name.is_capitalised or is_country or not is_thing or name.cue in ("from", "near")
-    if wording.has_content_besides(name.start, name.end):
+    if wording.has_content_besides((name.start, name.end)):
         return name.is_capitalised and not is_thing
     return wording.typed[name.start].isupper() or not is_thing

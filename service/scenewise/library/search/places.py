@@ -5,7 +5,6 @@ from typing import Any
 
 from scenewise.domain.english import key_words
 from scenewise.domain.filters import MAX_WORDS, any_of
-from scenewise.domain.queries import Suggestion
 from scenewise.domain.text import name_key
 from scenewise.library.search.context import Context
 from scenewise.library.search.place_names import NAMED_LEVELS, PlaceName, place_names
@@ -26,7 +25,7 @@ class _Place:
     """A photo is from here by any of these conditions. The surest is first."""
 
 
-def claim_places(wording: Wording, context: Context) -> list[Suggestion]:
+def claim_places(wording: Wording, context: Context) -> list[PlaceName]:
     """Return the places that were surely meant but that no photo has. They stay in the query's content."""
     names = place_names(wording, context)
     spellings = [spelling for name in names for spelling in name.spellings()]
@@ -40,7 +39,7 @@ def claim_places(wording: Wording, context: Context) -> list[Suggestion]:
             goes_on = lists and _BETWEEN.fullmatch(wording.open, lists[-1][-1].name.end, name.start)
             lists.append([*lists.pop(), place] if goes_on and len(lists[-1]) < _MAX_LISTED else [place])
         elif name.known and name.cue and _is_surely_a_name(name) and not context.has_words(name.key):
-            absent.append(Suggestion("place", name.known[0].name, []))
+            absent.append(name)
         end = name.end if place or name.known else end
     for places in lists:
         _claim(places, wording, context)
@@ -81,7 +80,7 @@ def _place(name: PlaceName, held: list[str], wording: Wording, context: Context)
             return None
         by_words["people"] = {"ne": key}
     if name.is_ordinary:
-        by_words["place"] = {"exists": False}
+        by_words["place.country"] = {"exists": False}
     elif has(NAMED_LEVELS, namesakes := [f"{word} {key}" for word in _NAMESAKES]):
         by_words["not"] = {"place": {"in": namesakes}}
     typed = wording.typed[name.start : name.end]

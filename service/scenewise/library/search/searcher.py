@@ -41,6 +41,16 @@ class Searcher:
         texts = [term.subject for term in terms if term.weight > 0 and isinstance(term.subject, str)]
         text = texts[0] if len(texts) == 1 else ""
         meaning = await self._interpret(collection, text, options)
+        answer = await self._answer(collection, terms, options, text, meaning)
+        if meaning.placeless and not answer.total:
+            # The model sees no Madrid in any cat, but the photos that have no position may be from there.
+            broader = replace(meaning, interpretation=replace(meaning.interpretation, text=meaning.placeless))
+            return await self._answer(collection, terms, options, text, broader)
+        return answer
+
+    async def _answer(
+        self, collection: str, terms: Sequence[Term], options: SearchOptions, text: str, meaning: Meaning
+    ) -> Answer:
         content, parts = meaning.interpretation.text, meaning.interpretation.parts
         terms = [replace(term, subject=content) if term.subject == text else term for term in terms]
         options = replace(options, without=options.without + meaning.without)

@@ -10,6 +10,7 @@ from scenewise.domain.english import PHOTO_WORDS, STOP_WORDS
 from scenewise.domain.queries import Interpretation, Part, PartType
 from scenewise.domain.text import words
 
+Span = tuple[int, int]
 BREAK = "\0"
 """This takes the place of each character that is claimed or quoted."""
 ARTICLES = frozenset(("a", "an", "the"))
@@ -27,10 +28,11 @@ pattern: Callable[[str], re.Pattern[str]] = cache(re.compile)
 
 _LEAD = pattern(
     r"(?P<negated>\b(?:but |and )?(?:not|no|with no|without(?: any)?|except(?: for)?|excluding|other than) "
-    r"|(?<!\S)-)?(?:\b(?:taken|shot|made) )?(?:\b(?:back )?(?:in|on|at|from|of|to|near|around|during|over) )?"
+    r"|(?<!\S)-)?(?:\b(?:taken|shot|made) )?"
+    r"(?:\b(?:back )?(?:in|on|at|from|of|to|near|around|during|over|with|and) )?"
     r"(?:\b(?:the year|the|an?) )?$"
 )
-"""The words that lead up to a date, a place or a kind, and that go with it."""
+"""The words that lead up to a phrase, and that go with it."""
 _LOOSE = rf"(?:[\s,;:.?!()]|(?<!\S)(?:{'|'.join(_JOINING.split())})(?!\S))*"
 _REQUEST = r"(?:(?:can you |please )?(?:find|show|search for)(?: me)?(?: all)? )?"
 _LOOSE_ENDS = pattern(
@@ -67,6 +69,12 @@ class Wording:
         found = pattern(r" ([^\W_][\w'-]*)").match(self.open, end)
         return found[1] if found and found[1] not in LINKS | PHOTO_WORDS | {"taken"} else ""
 
+    def is_capitalised(self, start: int) -> bool:
+        """The capitals of a first word, or of a title, say nothing."""
+        return (
+            start > 0 and self.typed[start].isupper() and not (self.typed.istitle() or self.typed.isupper())
+        )
+
     def has_claimed(self, kind: PartType) -> bool:
         return any(claim.type == kind for claim in self.claims)
 
@@ -74,15 +82,24 @@ class Wording:
         """Tell a few words that were typed to search from a sentence that describes a picture."""
         return len(self.open.replace(BREAK, " ").split()) <= 6
 
-    def has_content_besides(self, start: int, end: int) -> bool:
-        rest = self._cut([(start, end), *((claim.start, claim.end) for claim in self.claims)])
-        return not set(words(rest)) <= _EMPTY | TRIP_WORDS
+    def has_content_besides(self, *spans: Span) -> bool:
+        return not set(words(self.content(*spans))) <= _EMPTY | TRIP_WORDS
+
+    def content(self, *besides: Span) -> str:
+        """Return what is left once the claimed phrases, and these spans, are cut out."""
+        content = self._cut([*besides, *((claim.start, claim.end) for claim in self.claims)])
+        if self.has_claimed("place"):  # A picture does not show that it is of a trip, or of the south.
+            content = _tidy(_UNSEEN.sub("", content).strip())
+        return _unless_empty(content)
+
+    def lead_up_to(self, start: int) -> re.Match[str]:
+        lead = _LEAD.search(self.open, 0, start)
+        assert lead  # It matches the empty text.
+        return lead
 
     def claim_condition(self, start: int, end: int, kind: PartType, label: str, condition: Any) -> None:
         """Claim a phrase with the words that lead up to it, which may turn it round, as "not in" does."""
-        lead = _LEAD.search(self.open, 0, start)
-        assert lead  # It matches the empty text.
-        if lead["negated"]:
+        if (lead := self.lead_up_to(start))["negated"]:
             is_name = not label.startswith(("Before", "Since")) and kind != "kind"
             label, condition = f"Not {label if is_name else label[0].lower() + label[1:]}", {"not": condition}
         self.claim(Claim(lead.start(), end, kind, label, condition))
@@ -93,10 +110,7 @@ class Wording:
 
     def interpretation(self) -> Interpretation:
         claims = sorted(self.claims, key=lambda claim: claim.start)
-        content = self._cut([(claim.start, claim.end) for claim in claims])
-        if self.has_claimed("place"):  # A picture does not show that it is of a trip, or of the south.
-            content = _tidy(_UNSEEN.sub("", content).strip())
-        return Interpretation(_unless_empty(content), list(map(self._part, claims)))
+        return Interpretation(self.content(), list(map(self._part, claims)))
 
     def _part(self, claim: Claim) -> Part:
         own = self.typed[claim.start : claim.end]
@@ -104,11 +118,10 @@ class Wording:
         literal = f'{self.typed[: claim.start]}"{own}"{self.typed[claim.end :]}'
         return Part(claim.type, own, claim.label, claim.filter, _unless_empty(removed), literal)
 
-    def _cut(self, spans: list[tuple[int, int]], *, tidy: bool = True) -> str:
-        text = self.typed
-        for start, end in sorted(spans, reverse=True):
-            text = text[:start] + text[end:]
-        text = " ".join(text.split())
+    def _cut(self, spans: list[Span], *, tidy: bool = True) -> str:
+        cut = {position for span in spans for position in range(*span)}
+        kept = (letter for position, letter in enumerate(self.typed) if position not in cut)
+        text = " ".join("".join(kept).split())
         return _tidy(text) if tidy else text.strip(",; ")
 
 
