@@ -26,6 +26,7 @@ HTML_GAPS = [
     "<noscript><img§ src=a.png></noscript>",
     "<picture><source srcset='b.webp 2x'><img§ src=a.png></picture>",
     "<table><tr><td>é 😀<img§ src=a.png></table>",
+    "<select><button><selectedcontent></button><option><img§ src=a.png>Cat</select>",
     '<a href="b.html"><img§ src=a.png></a>',
     '<img§ src="{{ "/a.png" | relative_url }}">',
     '<img§ src="a.png" {% if n > 1 %}loading="lazy"{% endif %}>',
@@ -270,6 +271,8 @@ def test_mdx_is_read_within_components(page):
 </Tabs>
 
 {/* ![](a.png) */}
+
+<iframe src="video" />
 
 <img src={a} alt={name} /> <img src={a} {...rest} /> <img§ src={a} />
 """

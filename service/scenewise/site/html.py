@@ -13,7 +13,10 @@ from scenewise.site.gaps import Gap, Slot, is_icon_sized
 from scenewise.site.nearby import Nearby, title_of, words_in
 
 _PICTURES = "img, input[type=image i], svg"
-_DECORATION = "[role=presentation i], [role=none i], [aria-hidden=true i], [aria-hidden=true i] *, svg *"
+_PASSED_OVER = (
+    "[role=presentation i], [role=none i], [aria-hidden=true i], [aria-hidden=true i] *, "
+    "svg *, selectedcontent *"  # These are parts of another picture, and copies that the parser makes.
+)
 # A lazy loader keeps the real address in one of these, and a blurred or empty picture in `src`.
 _LAZY = ("data-src", "data-lazy-src", "data-original", "data-srcset", "data-lazy-srcset")
 _CANDIDATE = re.compile(r"([^\s,]\S*?)(?:,+(?:\s|$)|$|\s+([\d.]*)[^,]*)")
@@ -34,10 +37,7 @@ def says_nothing(alt: str, addresses: tuple[str, ...]) -> bool:
 
 
 def gaps_in_html(text: str, *, is_xml: bool = False) -> list[Gap]:
-    text = templates.hide(text, templates.IN_HTML)
-    if is_xml:  # In HTML, <script/> opens a script that swallows the rest of the page.
-        text = _EMPTY_ELEMENT.sub(lambda found: " " * len(found[0]), text)
-    return list(Markup(text).gaps())
+    return list(Markup(templates.hide(text, templates.IN_HTML), is_xml=is_xml).gaps())
 
 
 def title_of_html(text: str) -> str:
@@ -47,7 +47,9 @@ def title_of_html(text: str) -> str:
 class Markup:
     """HTML whose template syntax is hidden."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, *, is_xml: bool = False) -> None:
+        if is_xml:  # In HTML, <script/> opens a script that swallows the rest of the page.
+            text = _EMPTY_ELEMENT.sub(lambda found: " " * len(found[0]), text)
         # The parser would count CR LF as one character.
         self._text = text.replace("\r", " ").replace("\ufeff", " ")
         self._document = turbohtml.parse(
@@ -68,7 +70,11 @@ class Markup:
 
     def gaps(self) -> Iterator[Gap]:
         for picture in self._document.select(_PICTURES):
-            if not picture.matches(_DECORATION) and not _is_labelled(picture) and (gap := self._gap(picture)):
+            if (
+                not picture.matches(_PASSED_OVER)
+                and not _is_labelled(picture)
+                and (gap := self._gap(picture))
+            ):
                 yield gap
 
     def _gap(self, picture: Element) -> Gap | None:
@@ -96,7 +102,7 @@ class Markup:
         location = picture.source_location
         assert location
         if span := location.attrs.get(name):
-            spelled = self._text[span.start_offset :][: len(name)]
+            spelled = self._text[span.start_offset : span.start_offset + len(name)]
             return Slot(span.start_offset, span.end_offset, "attribute", f'{spelled}="', '"')
         tag = _TAG_NAME.match(self._text, location.start_tag.start_offset)
         assert tag

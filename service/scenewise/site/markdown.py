@@ -85,7 +85,7 @@ class _Outline:
         events: Any = _PARSER.events_with_range(self._source, merge_text=True)
         for event, span in events:
             self._read(event, span["start"], span["end"], events)
-        self.markup = Markup("".join(self._parts))
+        self.markup = Markup("".join(self._parts), is_xml=is_mdx)
 
     def gaps(self) -> list[Gap]:
         return [replace(gap, slot=slot) for gap in self.markup.gaps() if (slot := self._traced(gap.slot))]
@@ -107,10 +107,7 @@ class _Outline:
     def _offset(self, byte: int) -> int:
         """The parser counts bytes. Counting on from the last answer keeps the work linear."""
         known, offset = self._counted
-        self._counted = (
-            byte,
-            offset + len(self._data[known:byte].decode()) - len(self._data[byte:known].decode()),
-        )
+        self._counted = byte, offset + len(self._data[known:byte].decode())
         return self._counted[1]
 
     def _add(self, part: str, origin: int | Slot | None = None) -> None:
@@ -157,7 +154,7 @@ class _Outline:
         # In `![name]` and `![name][]`, the text also names the reference, so it cannot change.
         if image["link_type"] not in ("Inline", "Reference") or "[" in alt or alt.endswith("\\"):
             alt = "Its own words"
-        elif _OWN_ATTRIBUTES.match(templates.reveal(self._source[self._offset(end) :][:300])):
+        elif _OWN_ATTRIBUTES.match(templates.reveal(self._data[end : end + 300].decode(errors="ignore"))):
             alt = "Given by its attributes"
         attributes = {"src": image["dest_url"], "title": image["title"], "alt": alt.strip()}
         written = "".join(f' {name}="{escape(value)}"' for name, value in attributes.items() if value)
