@@ -120,7 +120,8 @@ def test_no_long_number_survives_in_any_grouping(number, lead):
     ("caption", "kind", "words", "expected"),
     [
         ("A banner.", "document", "Summer sale.", 'A banner that reads "Summer sale".'),
-        ("A bar chart.", "chart", "Sales", 'A bar chart labeled "Sales".'),
+        ("A bar chart.", "chart", "Net sales", 'A bar chart labeled "Net sales".'),
+        ("A screenshot.", "screenshot", "Apply", "A screenshot."),
         ("A street sign on a pole.", "photo", "Main St", 'A street sign that reads "Main St" on a pole.'),
         ("A stop sign on a pole.", "photo", "STOP", "A stop sign on a pole."),
         ("A tent.", "photo", "Camping week", 'A tent, with the words "Camping week".'),

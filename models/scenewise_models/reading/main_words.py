@@ -11,8 +11,10 @@ from scenewise_models.reading.private import without_private
 from scenewise_models.reading.quoting import shortened, word_count
 
 MAX_WORDS = 14
-_SURE, _LEAST_SURE = 0.95, 0.6
-"""A quoted line's characters have this probability on average, and none has less than the second."""
+_SURE = 0.95
+"""A quoted line's characters have this probability on average."""
+_LEAST_SURE, _LEAST_SURE_BESIDE = 0.6, 0.8
+"""None has less than this: in the headline, and in a line beside it."""
 _FEW_LINES, _FEW_BLOCKS = 8, 4
 _PROMINENT_SIZE, _PROMINENT_WIDTH = 0.05, 0.4
 _STANDS_OUT = 1.25
@@ -25,13 +27,16 @@ _ORNAMENTS = '"“” \u2013\u2014-_|•·*~>'
 _LEADS_ON = re.compile(r"(\W|\b(a|an|and|at|by|for|from|in|of|on|our|the|to|with|your))$", re.IGNORECASE)
 
 
-def prominent_words(boxes: Sequence[Box], read: Callable[[Box], Line], short_side: int) -> str:
+def prominent_words(boxes: Sequence[Box], read: Callable[[Box], Line], width: int, height: int) -> str:
     """Words over a scene are quoted only if they are large and clear, unlike a watermark or a van's side."""
 
     def is_large(box: Box) -> bool:
-        return box.size > _PROMINENT_SIZE * short_side and box.width > _PROMINENT_WIDTH * short_side
+        return min(box.size / _PROMINENT_SIZE, box.width / _PROMINENT_WIDTH) > min(width, height)
 
-    large = [read(box) for box in boxes if is_large(box)]
+    def is_cut_off(box: Box) -> bool:
+        return abs(box.x - width / 2) + box.width / 2 > width / 2 - box.size / 4
+
+    large = [read(box) for box in boxes if is_large(box) and not is_cut_off(box)]
     words = main_words(boxes, read) if large and all(line.least > _SURE for line in large) else ""
     return words if any(line.text.strip(_ORNAMENTS + ".") in words for line in large) else ""
 
@@ -49,23 +54,30 @@ def main_words(boxes: Sequence[Box], read: Callable[[Box], Line]) -> str:
         found[0] = found[0][:1]  # A receipt or a list has its title in the same print as the rest.
     short = [block for block in found if sum(box.width for box in block) < _MAX_LENGTH * _size(block)]
 
+    def depth(block: list[Box]) -> float:
+        return (block[0].y - top) / (bottom - top + 1)
+
     def prominence(block: list[Box]) -> float:
-        return _size(block) * (1 - (0.4 if is_busy else 0.1) * (block[0].y - top) / (bottom - top + 1))
+        return _size(block) * (1 - (0.4 if is_busy else 0.1) * depth(block))
 
     def has_words(block: list[Box]) -> bool:
         text = " ".join(read(box).text for box in block)
         return bool(_LETTERS.search(text) or (_OFFER.search(text) and not is_busy))
 
     headline = next(filter(has_words, sorted(short, key=prominence, reverse=True)[:4]), None)
-    if not headline or (_size(headline) < least and not _is_title(headline, level)):
+    if not headline:
         return ""
-    quote = without_private(_words(headline, read))
+    # Among much text, a headline must stand out more the lower down it is.
+    is_taller = not is_busy or headline[0].height > _STANDS_OUT * median(box.height for box in level)
+    if not (_is_title(headline, level) or (is_taller and _size(headline) >= least * (1 + depth(headline)))):
+        return ""
+    quote = without_private(_words(headline, read, _LEAST_SURE))
     least, place = max(least, _LEAST_SUBHEADING * _size(headline)), short.index(headline)
     for block in short[max(0, place - 1) : place + 2] if quote else []:
         is_first = block[-1].is_above(headline[0], 1.5)
         is_beside = (is_first or headline[-1].is_above(block[0], 1.5)) and not block[0].is_like(headline[0])
         if is_beside and _size(block) > least and not _is_in_a_table(block, level) and has_words(block):
-            words = _words(block, read)
+            words = _words(block, read, _LEAST_SURE_BESIDE)
             joined = _joined(words, quote) if is_first else _joined(quote, words)
             if words and joined == without_private(joined) and word_count(joined) <= MAX_WORDS:
                 quote = joined
@@ -85,9 +97,9 @@ def _is_in_a_table(block: list[Box], boxes: Sequence[Box]) -> bool:
     return any(box not in block and abs(block[0].offset(box)[1]) < block[0].size / 2 for box in boxes)
 
 
-def _words(block: list[Box], read: Callable[[Box], Line]) -> str:
+def _words(block: list[Box], read: Callable[[Box], Line], least: float) -> str:
     """Returns nothing if any part is in doubt, since the rest alone could say the opposite."""
-    if any(line.score < _SURE or line.least < _LEAST_SURE for line in map(read, block)):
+    if any(line.score < _SURE or line.least < least for line in map(read, block)):
         return ""
     words, widest = read(block[0]).text, max(box.width for box in block)
     for last, box in pairwise(block):

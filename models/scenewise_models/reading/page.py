@@ -27,9 +27,9 @@ def read_picture(
     if not is_scene:
         page = Page(networks, pixels, pause)
         return Reading(page.text() if whole else "", main_words(page.boxes, page.line))
-    short = min(pixels.shape[:2])
-    boxes = networks.find(_top(pixels), min(1, _GLANCE_SIDE / short), pause)
-    words = prominent_words(boxes, cache(partial(networks.recognise, pixels)), short)
+    height, width, _ = pixels.shape
+    boxes = networks.find(_top(pixels), min(1, _GLANCE_SIDE / min(width, height)), pause)
+    words = prominent_words(boxes, cache(partial(networks.recognise, pixels)), width, height)
     return Reading(Page(networks, pixels, pause).text() if whole else "", words)
 
 

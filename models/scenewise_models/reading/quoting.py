@@ -7,6 +7,8 @@ from scenewise_models.results import Caption, Scene
 
 _QUOTE = re.compile(r'(?: that reads| labeled|, with the words?) "[^"]*"')
 _READS, _LABELED = ("document", "logo", "screenshot"), ("chart", "diagram", "map")
+_FULL_OF_LABELS = ("screenshot", *_LABELED)
+"""In these, a lone word is more often a button or a label than a title."""
 _BEARER = re.compile(
     r"\b(?:sign|signpost|banner|billboard|poster|placard|plaque|logo|label|sticker|note|notice|receipt|menu"
     r"|document|letter|card|ticket|blackboard|chalkboard|whiteboard|gravestone|graffiti)"
@@ -46,7 +48,10 @@ def quoted(caption: str, kind: str | None, main_words: str, max_words: int) -> s
     caption = _QUOTE.sub("", caption)
     place, link = _place(caption, kind)
     words = shortened(main_words, max_words - word_count(caption + link))
-    if not words or f" {words.lower()} sign" in caption.lower():
+    if (
+        word_count(words) < (2 if kind in _FULL_OF_LABELS else 1)
+        or f" {words.lower()} sign" in caption.lower()
+    ):
         return caption
     link = link.replace("words", "word") if word_count(words) == 1 else link
     return f'{caption[:place]}{link} "{words}"{caption[place:]}'
