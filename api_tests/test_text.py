@@ -5,9 +5,8 @@ import subprocess
 import sys
 import time
 
-import numpy as np
 from benchmarks.text_pictures import banner, notice, saved
-from PIL import Image
+from PIL import ExifTags, Image
 
 QUOTE = ' that reads "Summer sale, 50% off until 31 August".'
 
@@ -37,14 +36,12 @@ def test_a_banners_caption_quotes_it_and_its_scene_has_its_text(server, photos):
     assert server.status()["queues"]["reading"]["inputs"] == before
 
 
-def test_a_large_upload_is_read_in_detail_after_the_add_and_found(server, photos):
-    clean = np.asarray(notice("Vehicles will be clamped after midnight"), np.int16)
-    grainy = clean + np.random.default_rng(0).integers(-12, 12, clean.shape)
-    upload = saved(Image.fromarray(grainy.clip(0, 255).astype(np.uint8)), "TIFF")
+def test_an_upload_is_read_in_detail_after_the_add_and_found(server, photos):
+    upload = saved(notice("Vehicles will be clamped after midnight"))
     for name in ("car", "cat"):
         server.add("text", photos[name], id=name)
     added = server.add("text", upload, id="one").json()
-    assert len(upload) > 2e6 and (added["text"], added["text_state"]) == ("", "queued")
+    assert (added["text"], added["text_state"]) == ("", "queued")
     photo = when_read(server, "text", "one")
     assert photo["text"] == "Parking notice\nVehicles will be clamped after midnight"
     assert '"Parking notice"' in photo["caption"] and photo["text_state"] == "done"
@@ -62,12 +59,14 @@ def test_a_phrase_that_looks_like_a_date_or_a_negation_finds_its_picture(server,
         assert found["results"][0]["id"] == first
 
 
-def test_reading_gives_way_to_requests_shows_in_the_status_and_survives_a_kill(launch, photos):
+def test_reading_shows_in_the_status_and_survives_a_kill_with_none_of_the_files_metadata(launch, tmp_path):
     server = launch().wait_for()
-    server.add("c", saved(notice("Permits are checked every Tuesday")), id="one")
+    (exif := Image.Exif())[ExifTags.Base.HostComputer] = "a private remark"
+    server.add("c", saved(notice("Permits are checked every Tuesday"), "JPEG", exif=exif), id="one")
     (work,) = [one for one in server.status()["background"] if one["work"] == "text"]
     server.stop()
     assert (work["remaining"], work["running"]) == (1, True)
+    assert not any(b"a private remark" in path.read_bytes() for path in tmp_path.glob("data/scenewise.db*"))
     assert "checked every Tuesday" in when_read(launch().wait_for(), "c", "one")["text"]
 
 

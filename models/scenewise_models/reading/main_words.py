@@ -65,11 +65,8 @@ def main_words(boxes: Sequence[Box], read: Callable[[Box], Line]) -> str:
         return bool(_LETTERS.search(text) or (_OFFER.search(text) and not is_busy))
 
     headline = next(filter(has_words, sorted(short, key=prominence, reverse=True)[:4]), None)
-    if not headline:
-        return ""
     # Among much text, a headline must stand out more the lower down it is.
-    is_taller = not is_busy or headline[0].height > _STANDS_OUT * median(box.height for box in level)
-    if not (_is_title(headline, level) or (is_taller and _size(headline) >= least * (1 + depth(headline)))):
+    if not headline or (_size(headline) < least * (1 + depth(headline)) and not _is_title(headline, level)):
         return ""
     quote = without_private(_words(headline, read, _LEAST_SURE))
     least, place = max(least, _LEAST_SUBHEADING * _size(headline)), short.index(headline)

@@ -99,7 +99,7 @@ class LocalLibrary(LocalRecords):
         needs_file = (
             scene.shows_text and not addition.is_local and max(photo.width, photo.height) > IMAGE_SIDE
         )
-        unread_file = await self.inference.file_to_read_later(addition.image) if needs_file else None
+        unread_file = await self.inference.copy_to_read_later(addition.image) if needs_file else None
 
         def store() -> AddedPhoto:
             self._captions.register(self._store.database)

@@ -17,7 +17,7 @@ from scenewise.domain.queries import Floats
 from scenewise.errors import InvalidRequest
 from scenewise.pipeline.batching import Batcher, Item, Priority, QueueCounts, Result
 from scenewise.pipeline.cache import Cache
-from scenewise.pipeline.reading import MAX_KEPT_BYTES, decode_to_read, reduced_copy
+from scenewise.pipeline.reading import copy_to_read, decode_to_read
 from scenewise.settings import PipelineSettings
 from scenewise_models.engine import Engine
 from scenewise_models.errors import InputError
@@ -67,6 +67,7 @@ class Inference:
         self._pictures = niced(self._analyse_batch, name="pictures")
         self._texts: Batcher[str, Floats] = queue(lambda texts: list(engine.embed_texts(texts)), name="texts")
         self._readings = niced(self._read_batch, name="reading", batch_size=1)
+        self._copier = ThreadPoolExecutor(engine.decoders, "copying")
         self._background_readings = self.background_queue(self._read_giving_way, engine.workers)
         self._background_decoder = self.background_queue(self._decode_batch, engine.decoders)
         self._background_pictures = self.background_queue(engine.analyse, engine.workers, batch_size)
@@ -108,10 +109,8 @@ class Inference:
         await self._cache.put(key, _READING_JSON.dump_json(reading))
         return reading
 
-    async def file_to_read_later(self, data: bytes) -> bytes:
-        if len(data) <= MAX_KEPT_BYTES:
-            return data
-        return await asyncio.to_thread(reduced_copy, data, self._budget)
+    async def copy_to_read_later(self, data: bytes) -> bytes:
+        return await asyncio.wrap_future(self._copier.submit(copy_to_read, data, self._budget))
 
     async def analyse(self, data: bytes, content_hash: str) -> tuple[Picture, Scene]:
         """Analyse a photo for a collection. Its preview needs it decoded, even if its scene is cached."""

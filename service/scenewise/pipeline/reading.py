@@ -11,8 +11,6 @@ from scenewise_models.pictures.decoding import IMAGE_SIDE, decode
 from scenewise_models.pictures.memory import MemoryBudget
 from scenewise_models.reading.sizes import reading_side
 
-MAX_KEPT_BYTES = 2_000_000
-"""A larger upload waits for the reader as a reduced copy, since a long queue of them could fill the disk."""
 _MAX_JPEG_SIDE = 65_500
 
 
@@ -25,9 +23,9 @@ def decode_to_read(data: bytes, budget: MemoryBudget) -> Image.Image:
         raise InvalidRequest(str(error), "image") from error
 
 
-def reduced_copy(data: bytes, budget: MemoryBudget) -> bytes:
+def copy_to_read(data: bytes, budget: MemoryBudget) -> bytes:
+    """The file itself is not kept, because it may be large and may say exactly where it was taken."""
     image, copy = decode_to_read(data, budget), io.BytesIO()
-    if max(image.size) > _MAX_JPEG_SIDE:
-        return data
-    image.save(copy, "JPEG", quality=88)
-    return min(data, copy.getvalue(), key=len)
+    image.thumbnail((_MAX_JPEG_SIDE, _MAX_JPEG_SIDE))
+    image.save(copy, "JPEG", quality=90, subsampling=0)
+    return copy.getvalue()

@@ -77,7 +77,7 @@ vectors = sa.Table(
 
 previews = sa.Table("previews", tables, _photo_key(), sa.Column("jpeg", sa.LargeBinary, nullable=False))
 
-# An upload waits here until its text is read, because a preview is too small for that.
+# A copy of an upload waits here until its text is read, because a preview is too small for that.
 unread_files = sa.Table(
     "unread_files", tables, _photo_key(), sa.Column("file", sa.LargeBinary, nullable=False)
 )

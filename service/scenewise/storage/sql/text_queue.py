@@ -37,7 +37,7 @@ class TextQueue(WorkQueue[tuple[Reading, TextState]]):
         return photos.c.text_state.in_([*_UNREAD, "preview"]) & is_due
 
     def claim(self, limit: int) -> list[Task]:
-        """An upload that was kept for the reader takes the place of its preview."""
+        """The copy that was kept of an upload takes the place of its preview."""
         tasks = super().claim(limit)
         with self.open() as rows:
             return [replace(task, preview=rows.unread_file(task.photo.id) or task.preview) for task in tasks]
