@@ -159,6 +159,8 @@ def test_a_phrase_comes_first_but_a_page_that_mentions_a_thing_does_not_displace
     shown = 0.2 * vector(1) + 0.98 * unlike(1, 2)
     assert search("dog", shown) == search("a dog on a beach", shown) == ["shown"]
     assert search("keep off the grass", shown) == ["page", "shown"]
+    store.put("c", MODEL, [new("sign", 2, caption='A sign that reads "Dog beach".', text="Dog beach")])
+    assert search("dog beach", shown) == ["sign", "shown"]
     assert search("baths", unlike(1, 2)) == ["page"]
 
 

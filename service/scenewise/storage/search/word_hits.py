@@ -1,6 +1,5 @@
 """The photos that hold a query's words, and whether they belong before those that only look like it."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -46,17 +45,18 @@ class WordHits:
         """Add the photos whose read text matches. `best_of` returns the best score among some photos.
 
         Many pages mention a dog. So where photos clearly show what the query says, its text counts only if it
-        holds a name or a phrase, and comes first only for a whole phrase or a number.
+        holds a name or a phrase. It comes first for a number, a long phrase, or one that its caption quotes.
         """
         if not matches:
             return self
         is_seen = best_of(~(self.exact | KeySet.of(matches))) >= CLEAR_SCORE
         matches = {key: match for key, match in matches.items() if match.is_telling or not is_seen}
         least = max((match.score for match in matches.values()), default=0)
-        if is_seen:
-            least = max(least, _WHOLE_PHRASE) if self._is_specific() else math.inf
-        read = KeySet.of(matches) - self.exact
+        least = max(least, _WHOLE_PHRASE) if is_seen else least
         written = KeySet.of(key for key, match in matches.items() if match.score >= least)
+        if is_seen and not self._is_specific():
+            written &= self.named if len(self.words) > 1 else NO_PHOTO
+        read = KeySet.of(matches) - self.exact
         return replace(self, exact=self.exact | read, named=self.named - read, read=read, written=written)
 
     def leading(self, best_other: float) -> KeySet:
