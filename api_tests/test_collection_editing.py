@@ -13,6 +13,7 @@ from PIL import ExifTags, Image
 
 PICTURE = b"P5 1 1 255 \x80"
 PARK = "/v1/collections/park"
+JSON = {"Content-Type": "application/json"}
 
 
 def batch(server, collection, images, **fields):
@@ -163,6 +164,12 @@ def test_texts_are_ranked_for_a_picture(server, photos):
         (f"POST {PARK}/delete", {"json": {"filter": {"metadata.misspelt": {"ne": 1}}}}, 400, "filter"),
         (f"POST {PARK}/delete", {"json": {"ids": ["car"], "expected_count": 2}}, 412, "expected_count"),
         (f"POST {PARK}/delete?dry_run=true", {"json": {"ids": ["car"]}}, 400, "dry_run"),
+        (
+            f"POST {PARK}/delete",
+            {"content": rb'{"filter": {"title": "\ud800"}}', "headers": JSON},
+            400,
+            "filter",
+        ),
         ("GET /v1/models/gpt-4", {}, 404, "model"),
         (f"PATCH {PARK}/images/absent", {"json": {}}, 404, "id"),
         (f"GET {PARK}/search?like=absent", {}, 404, "id"),

@@ -18,7 +18,7 @@ class Deletion:
         """A filter can match more than was meant. To take all, or people's captions, it needs a count."""
         if self.expected_count not in (None, counts.matched):
             message = (
-                f"The photos that match are {counts.matched}, not {self.expected_count}, so none was deleted."
+                f"The number of matches is {counts.matched}, not {self.expected_count}. None was deleted."
             )
             raise Changed(message, "expected_count")
         if self.dry_run or self.expected_count is not None or not isinstance(self.chosen, Filter):

@@ -11,7 +11,7 @@ from scenewise.api.errors import ChangedReply
 from scenewise.api.parameters import StrictBody
 from scenewise.domain.checks import MAX_PAGE_SIZE, check_caption, check_id, parse_metadata
 from scenewise.domain.deletions import Deleted, Deletion
-from scenewise.domain.filters import FILTER_EXAMPLE, parse_filter
+from scenewise.domain.filters import FILTER_EXAMPLE, read_filter
 from scenewise.domain.photos import Edit, Page, Photo
 from scenewise.domain.queries import Order
 from scenewise.errors import InvalidRequest
@@ -70,7 +70,8 @@ class PhotoSelection(StrictBody):
         if self.ids is not None and self.filter is None:
             ids = tuple(check_id(one, "ids") for one in self.ids)
             return Deletion(ids, self.expected_count, self.dry_run)
-        if self.ids is None and (only := parse_filter(self.filter)):
+        # FastAPI's JSON parser lets half a surrogate pair through, and the filter's own does not.
+        if self.ids is None and (only := read_filter(json.dumps(self.filter))):
             return Deletion(only, self.expected_count, self.dry_run)
         raise InvalidRequest("Send either ids, or a filter that has a condition.", "filter")
 
