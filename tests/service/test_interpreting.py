@@ -10,12 +10,12 @@ from pathlib import Path
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
-from stored_photos import MODEL, listed, new
+from stored_photos import MODEL, listed, new, vector
 
 from scenewise.domain.dates import dates_named_in
 from scenewise.domain.details import Place
 from scenewise.domain.filters import parse_filter
-from scenewise.domain.queries import Interpretation, Suggestion
+from scenewise.domain.queries import Interpretation, Query, Suggestion
 from scenewise.library.search.context import Context
 from scenewise.library.search.interpreting import interpret
 from scenewise.library.search.suggestions import suggest
@@ -294,3 +294,14 @@ def test_the_photos_that_a_filter_leaves_out_for_want_of_a_date_are_counted(stor
         "c", MODEL, [new("a", taken="2021-01-01T00:00:00"), new("b", kind="map"), new("c"), new("2019/d")]
     )
     assert store.page("c", "id", 1, only=parse_filter(conditions)).undated == undated
+
+
+@pytest.mark.parametrize(
+    ("query", "ids"),
+    [("4417", ["DSC04417.JPG"]), ("dogs", ["a"]), ("明", ["a"]), ("ハス", ["a"]), ("バス", [])],
+)
+def test_a_number_a_plural_or_one_character_is_left_as_it_is_and_found(library, read, query, ids):
+    library.put("exact", MODEL, [new("DSC04417.JPG"), new("a", keywords=("dog", "ハス"), people=("王小明",))])
+    assert read(query, "exact").interpretation == Interpretation(query)
+    hits = library.search("exact", MODEL, Query(vector(0), text=query)).results
+    assert [hit.id for hit in hits if hit.exact] == ids

@@ -64,7 +64,7 @@ class SearchJob:
             line = json.dumps(fields, ensure_ascii=False) if self.as_json else _path(hit)
             print(line, end="\0" if self.null else "\n")
         sys.stdout.flush()
-        for note in _notes(answer):
+        for note in _notes(answer, has_a_count=not self.like and self.min_score is None):
             print(note, file=sys.stderr)
 
     def _filter(self) -> Filter | None:
@@ -85,7 +85,7 @@ def _path(hit: Hit) -> str:
     return unescape_path(str(hit.metadata.get("path", hit.id)))
 
 
-def _notes(answer: Answer) -> Iterator[str]:
+def _notes(answer: Answer, *, has_a_count: bool) -> Iterator[str]:
     if parts := answer.interpretation.parts:
         content = [f'"{answer.interpretation.text}"'] if answer.interpretation.text else []
         yield f"Read as: {'; '.join([*content, *(part.label for part in parts)])}. --literal turns this off."
@@ -94,7 +94,7 @@ def _notes(answer: Answer) -> Iterator[str]:
         yield f"No photo has {one.value!r} in {one.field}.{nearest}"
     if answer.undated:
         yield f"Photos that are left out because they have no date: {answer.undated:,}."
-    if answer.total > len(answer.results):
+    if has_a_count and answer.total > len(answer.results):
         over = "" if answer.total_exact else "over "
         yield f"These are {len(answer.results)} of {over}{answer.total:,} matches. --limit shows more."
     if not answer.results:

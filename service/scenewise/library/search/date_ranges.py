@@ -65,7 +65,11 @@ def _joined(first: DatePhrase, second: DatePhrase, *, is_range: bool) -> DatePhr
             yearly(end.first.year - (yearly(end.first.year).first > end.last)) for yearly in first.yearly
         )
         if periods[0].first <= end.last or not is_range:
-            periods = (Period(periods[0].first, end.last),) if is_range else periods + second.periods
+            periods = (
+                (Period(periods[0].first, end.last),)
+                if is_range
+                else tuple(dict.fromkeys(periods + second.periods))
+            )
             return replace(
                 joined, periods=periods, yearly=(), form="certain" if first.yearly else joined.form
             )

@@ -43,7 +43,7 @@ def claim_places(wording: Wording, context: Context) -> list[PlaceName]:
         end = name.end if place or name.known else end
     for places in lists:
         _claim(places, wording, context)
-    return absent
+    return [] if wording.has_claimed("kind") else absent  # A screenshot can say "Leeds".
 
 
 def _claim(places: list[_Place], wording: Wording, context: Context) -> None:
