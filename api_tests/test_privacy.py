@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from benchmarks.text_pictures import banner, saved
 from huggingface_hub.constants import HF_HUB_CACHE
 
 from scenewise_models.compiling.cache import cache_root
@@ -74,7 +75,7 @@ def test_a_prepared_product_contacts_nobody_and_writes_only_its_data(server, lau
     photo = Path(shutil.copy(photos_dir / "cat.jpg", folder))
     traced = launch(folder, under=trace.command).wait_for()
     traced.add("sent", photo.read_bytes()).raise_for_status()
-    assert traced.search("sent", "a cat") and traced.caption(photo.read_bytes()).is_success
+    assert traced.search("sent", "a cat") and "Summer sale" in traced.caption(saved(banner())).text
     for path in ("/", "/docs", "/openapi.json", "/metrics"):
         traced.http.get(path).raise_for_status()
     traced.process.terminate()  # A library may send its events only as the process ends.

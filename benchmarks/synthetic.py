@@ -57,4 +57,5 @@ def record(number: int) -> Photo:
         objects=(),
         relations=(),
         metadata={},
+        text_state="done",
     )

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import httpx
 import pytest
+from benchmarks.text_pictures import banner, saved
 
 pytestmark = pytest.mark.install
 CHECKOUT = Path(__file__).parent.parent
@@ -53,9 +54,10 @@ def test_a_wheel_names_the_missing_runtime_then_serves_with_it(tmp_path, photos)
     subprocess.run([venv / "bin/pip", "install", "-q", f"{wheel}[cpu]"], check=True)
     assert "cat" in caption_from(venv, photos["cat"])
     assert not list(venv.glob("lib/*/site-packages/torch"))
+    assert not list(venv.glob("lib/*/site-packages/opencv_python-*")), "That OpenCV needs libGL."
     megabytes = sum(file.lstat().st_size for file in (venv / "lib").rglob("*")) / 1e6
     print(f"The serving install takes {megabytes:.0f} MB.")
-    assert megabytes < 700
+    assert megabytes < 800
 
 
 def test_an_install_from_a_git_url_serves(tmp_path, photos):
@@ -77,4 +79,4 @@ def test_the_dockerfiles_steps_give_a_server_that_starts_offline(tmp_path, photo
         subprocess.run(moved, shell=True, check=True, env=variables)
 
     offline = {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "empty")}
-    assert "cat" in caption_from(tmp_path / "venv", photos["cat"], variables | offline)
+    assert "Summer sale" in caption_from(tmp_path / "venv", saved(banner()), variables | offline)

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from stored_photos import MODEL, SHARING_A_STORE, listed, looked, new, vector
 
-from scenewise.domain.photos import Edit, SearchId
+from scenewise.domain.photos import Addition, Edit, SearchId
 from scenewise.domain.queries import Query
 from scenewise.storage.archive import read_archive, write_archive
 from scenewise.storage.sql.caption_models import CaptionModel
@@ -66,6 +66,7 @@ def test_an_upload_is_kept_until_it_is_read_and_a_persons_caption_stays(store):
 def test_a_photo_read_from_its_preview_is_read_again_where_its_folder_is(store):
     store.put("c", MODEL, [unread("home/a%/one.png"), unread("home/ab/two.png")])
     assert len(read_all(store, "preview")) == 2 and not read_all(store)
+    assert store.keep_unchanged("c", MODEL, Addition(b"", "home/ab/two.png"), "hash", "captions-1") is None
     assert len(read_all(store, "preview", "home/a%/")) == 1  # The original could not be opened.
     assert len(read_all(store, "done", "home/a%/")) == 1 and not read_all(store, "done", "home/a%/")
 

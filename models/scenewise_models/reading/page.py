@@ -2,8 +2,10 @@
 
 import math
 import re
+from bisect import bisect
 from collections.abc import Callable
 from functools import cache, partial
+from itertools import accumulate
 
 import numpy as np
 
@@ -17,7 +19,8 @@ _FIRST_SIDE, _GLANCE_SIDE = 640, 256
 _LEGIBLE_SIZE = 7
 """Where the finder sees capitals lower than this, it misses others and cuts some short."""
 _SURE, _PLAUSIBLE = 0.9, 0.75
-_MAX_LINES = 2000
+_MAX_LENGTH = 15_000
+"""Reading stops when the lines are this many times as long as they are high: about 40,000 characters."""
 _A_WORD = re.compile(r"\w{3}|[\u3040-\u9fff]{2}")
 
 
@@ -69,7 +72,8 @@ class Page:
             scale = 2 * scale if scale < 0.45 else 1
             found = self._networks.find(self._pixels, scale, self._pause)
             found = [box for box in found if not any(known.covers(box) for known in kept)]
-        kept += sorted(found, key=lambda box: box.y)[:_MAX_LINES]
+        found = sorted(found, key=lambda box: box.y)
+        kept += found[: bisect(list(accumulate(2 + box.width / box.height for box in found)), _MAX_LENGTH)]
         kept = [box for box in kept if _is_text(self.line(box))]
         text = "\n".join(" ".join(self.line(box).text for box in row) for row in reading_order(kept))
         return text if any(_A_WORD.search(self.line(box).text) for box in kept) else ""

@@ -80,6 +80,8 @@ class Store:
                     stored = rows.get(photo_id)
                     if (stored.content_hash, stored.caption_id) != (content_hash, caption_id):
                         return None
+                    if stored.text_state == "preview":  # This is a chance to read its small print.
+                        return None
                     photo = addition.applied_to(stored, is_stored=True)
                     if writing:
                         rows.update(photo_id, photo)
