@@ -41,6 +41,11 @@ def test_small_print_is_read_all_down_a_tall_screenshot(read):
     assert read(image).text.splitlines() == [text for text, _, _ in lines]
 
 
+def test_narrow_print_is_read(read):
+    text = "Vehicles will be illegally filled"
+    assert read(drawn((640, 96), [(text, 24, 48)]).resize((350, 96))).text == text
+
+
 def test_a_table_is_read_across_its_rows(read):
     receipt = drawn((420, 220), [("CORNER SHOP", 34, 40), ("Bread", 20, 110), ("Total", 20, 150)], left=20)
     receipt.paste(drawn((100, 100), [("2.40", 20, 20), ("12.95", 20, 60)]), (310, 90))

@@ -24,6 +24,7 @@ _STRIDE, _TILE, _MARGIN = 32, 1024, 64
 _LEAST_PIXEL, _LEAST_BOX, _GROWTH = 0.3, 0.5, 1.6
 """These are RapidOCR's settings for the finder, which marks only the core of each line."""
 _LINE_HEIGHT, _MAX_LINE_WIDTH = 48, 6400
+_CLEAR, _WIDER = 0.98, 1.5
 
 
 class Line(NamedTuple):
@@ -32,6 +33,10 @@ class Line(NamedTuple):
     """The mean probability of its letters and digits."""
     least: float
     """The lowest of them."""
+
+    def evidence(self) -> float:
+        """Of two readings of one line, the one with more is believed."""
+        return len(self.text) * self.score**8
 
 
 class Networks:
@@ -60,8 +65,16 @@ class Networks:
         return [box._replace(size=box.height * _inked_share(_cut_out(pixels, box))) for box in boxes]
 
     def recognise(self, pixels: Pixels, box: Box) -> Line:
+        """A doubtful line is tried wider too, since narrow print leaves too few steps for its letters."""
+        image = _cut_out(pixels, box)
+        line = self._decode(image)
+        if line.score > _CLEAR or box.width < 3 * box.height:
+            return line
+        return max(line, self._decode(cv2.resize(image, None, fx=_WIDER, fy=1)), key=Line.evidence)
+
+    def _decode(self, image: Pixels) -> Line:
         """Decodes greedily, as CTC prescribes: it merges repeats, and then drops blanks."""
-        (chances,) = self._recogniser.run(None, {"x": _as_input(_cut_out(pixels, box))})[0]
+        (chances,) = self._recogniser.run(None, {"x": _as_input(image)})[0]
         best = chances.argmax(1)
         kept = np.flatnonzero((best != 0) & (np.diff(best, prepend=0) != 0))
         characters = [self._characters[number] for number in best[kept]]

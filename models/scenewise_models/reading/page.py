@@ -58,7 +58,7 @@ class Page:
             self._pause()
             line = self._networks.recognise(self._pixels, box)
             if box.is_vertical and line.score < 0.98:  # It may run up or down.
-                line = max(line, self._turned_over(box), key=_evidence)
+                line = max(line, self._turned_over(box), key=Line.evidence)
             self._lines[box] = line
         return self._lines[box]
 
@@ -94,7 +94,7 @@ class Page:
             if not is_sideways and line.score > 0.98 and len(line.text) > 3:
                 return 0
             turned = self._turned_over(box)
-            lead += _evidence(turned) - _evidence(line)
+            lead += turned.evidence() - line.evidence()
         if is_sideways:
             return 1 if lead > 0 else 3
         return 2 if lead > 3 else 0
@@ -105,10 +105,6 @@ class Page:
 
 def _top(pixels: Pixels) -> Pixels:
     return pixels[: 3 * pixels.shape[1]]
-
-
-def _evidence(line: Line) -> float:
-    return len(line.text) * line.score**8
 
 
 def _is_text(line: Line) -> bool:
