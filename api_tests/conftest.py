@@ -72,7 +72,9 @@ class Server:
 
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
-    server = Server(tmp_path_factory.mktemp("server"), batch_size=4, max_body_mb=8)
+    server = Server(
+        tmp_path_factory.mktemp("server"), batch_size=4, max_body_mb=8, allowed_hosts="photos.test"
+    )
     try:
         yield server.wait_for()
     finally:

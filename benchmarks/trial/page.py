@@ -51,7 +51,7 @@ def _search(page: Page) -> None:
         page.locator(".tile").first.click()
         page.locator("#detail textarea").wait_for()
     with step("Page: then, why it matched"):
-        page.locator(".why").filter(has_text="closest to").or_(page.get_by_text("as a whole")).wait_for()
+        page.locator(".why").filter(has_not=page.locator(".loading")).wait_for()
     with step("Page: more like this"):
         with page.expect_response("**/search?*like=*"):
             _press(page, "More like this")
@@ -68,6 +68,12 @@ def _other_views(page: Page, photo: Path, additions: Sequence[Path]) -> None:
     with step("Page: describe a 12 MP HEIC"):
         page.set_input_files("#describe-file", photo)
         page.locator(".caption").wait_for()
+    with step("Page: browse by date"):
+        page.get_by_role("link", name="Dates").click()
+        page.locator("#dates img").first.wait_for()
+    with step("Page: list duplicates"):
+        page.get_by_role("link", name="Duplicates").click()
+        page.locator("#duplicates :is(.card, .notice)").first.wait_for()
     with step("Page: list alt text to review"):
         page.get_by_role("link", name="Alt text").click()
         page.locator("#review-list li img").first.wait_for()
@@ -77,4 +83,4 @@ def _other_views(page: Page, photo: Path, additions: Sequence[Path]) -> None:
     page.set_input_files("#add-files", additions)
     with step(f"Page: add {len(additions)} photos"):
         page.locator("#add-start").click()
-        page.get_by_text(f"{len(additions)} photos added.").wait_for()
+        page.get_by_role("button", name="See the photos").wait_for()
