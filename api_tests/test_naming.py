@@ -115,8 +115,8 @@ def graphics():
     ("name", "caption"),
     [
         ("document", r"A (page of text|document)\."),
-        ("logo", r"A logo\."),
-        ("chart", r"A pie chart\."),
+        ("logo", r'A logo that reads "NORVIK"\.'),
+        ("chart", r'A pie chart( labeled ".+")?\.'),
         ("screenshot", r"A screenshot( of a (website|program))?\."),
         *((colour, r"A plain background\.") for colour in ("white", "black", "#3a7bd5")),
     ],

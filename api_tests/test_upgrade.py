@@ -207,9 +207,9 @@ def test_a_damaged_photo_shows_in_the_status_to_its_own_key_and_an_original_stan
     server.http.headers["Authorization"] = "Bearer all"
     wait_for_work(server)
     counts = {"done": 1, "remaining": 0, "failed": 1, "running": False, "paused": None}
-    models, text = server.status()["background"]
-    assert models == {"collection": "shop", "work": "models", **counts}
-    assert (text["work"], text["failed"]) == ("text", 1)
+    works = {one["work"]: one for one in server.status()["background"]}
+    assert works["models"] == {"collection": "shop", "work": "models", **counts}
+    assert works["text"]["failed"] == 1
     assert f"failed on '{CUP}' in 'shop'" in server.log and "Traceback" not in server.log
     assert search(server, "shop", q="an espresso")[0] == CUP
     renewed = server.http.get(f"/v1/collections/photos/images{path}").json()

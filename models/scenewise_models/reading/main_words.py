@@ -21,6 +21,7 @@ _STANDS_OUT = 1.25
 _LEAST_SUBHEADING = 0.25
 _MAX_LENGTH = 90
 """A block of lines that is longer than this many times their size is a paragraph."""
+_MAX_PLAIN_TITLE = 30
 _LETTERS = re.compile(r"[^\W\d_]{3}|[\u3040-\u9fff]{2}")
 _OFFER = re.compile(r"\d ?%|[$€£¥]\d")
 _ORNAMENTS = '"“” \u2013\u2014-_|•·*~>'
@@ -50,8 +51,9 @@ def main_words(boxes: Sequence[Box], read: Callable[[Box], Line]) -> str:
     is_busy = len(boxes) > _FEW_LINES or len(found) > _FEW_BLOCKS
     least = _STANDS_OUT * median(box.size for box in level) if is_busy else 0
     top, bottom = min(box.y for box in level), max(box.y for box in level)
-    if len(found[0]) > 3 and found[0][0].width < 0.9 * max(box.width for box in found[0]):
-        found[0] = found[0][:1]  # A receipt or a list has its title in the same print as the rest.
+    first, widest = found[0][0], max(box.width for box in found[0])
+    if len(found[0]) > 3 and first.width < min(0.9 * widest, _MAX_PLAIN_TITLE * first.size):
+        found[0] = [first]  # A receipt or a list has its title in the same print as the rest.
     short = [block for block in found if sum(box.width for box in block) < _MAX_LENGTH * _size(block)]
 
     def depth(block: list[Box]) -> float:
@@ -86,8 +88,8 @@ def _size(block: list[Box]) -> float:
 
 
 def _is_title(block: list[Box], boxes: Sequence[Box]) -> bool:
-    """A title need not be large if it stands alone at the top."""
-    return all(box in block or box.y > block[0].y + block[0].height / 2 for box in boxes)
+    """A title need not be large if it stands alone at the top, unlike a bar of menus."""
+    return all(box is block[0] or box.y > block[0].y + block[0].height / 2 for box in boxes)
 
 
 def _is_in_a_table(block: list[Box], boxes: Sequence[Box]) -> bool:

@@ -44,8 +44,9 @@ class WordHits:
     def with_text(self, matches: dict[int, TextMatch], best_of: Callable[[KeySet], float]) -> "WordHits":
         """Add the photos whose read text matches. `best_of` returns the best score among some photos.
 
-        Many pages mention a dog. So where photos clearly show what the query says, its text counts only if it
-        holds a name or a phrase. It comes first for a number, a long phrase, or one that its caption quotes.
+        Many pages mention a dog, so a common word puts none first. Where photos clearly show what the query
+        says, only a name or a phrase counts at all. It then comes first if it is long, has a number, or is
+        quoted in the picture's caption.
         """
         if not matches:
             return self
@@ -53,7 +54,9 @@ class WordHits:
         matches = {key: match for key, match in matches.items() if match.is_telling or not is_seen}
         least = max((match.score for match in matches.values()), default=0)
         least = max(least, _WHOLE_PHRASE) if is_seen else least
-        written = KeySet.of(key for key, match in matches.items() if match.score >= least)
+        written = KeySet.of(
+            key for key, match in matches.items() if match.is_telling and match.score >= least
+        )
         if is_seen and not self._is_specific():
             written &= self.named if len(self.words) > 1 else NO_PHOTO
         read = KeySet.of(matches) - self.exact
