@@ -35,6 +35,12 @@ def test_the_main_words_alone_are_the_same(read):
     assert read(banner(), whole=False) == Reading("", read(banner()).main_words)
 
 
+def test_reading_can_be_paused_before_each_line(read):
+    pauses = []
+    read(banner(), pause=lambda: pauses.append(True))
+    assert len(pauses) >= 3
+
+
 def test_small_print_is_read_all_down_a_tall_screenshot(read):
     lines = [(f"Message number {n} arrived", 13, 40 + 337 * n) for n in range(20)]
     image = decode(saved(drawn((240, 6600), lines, left=20)), reading_side).image

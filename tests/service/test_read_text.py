@@ -128,6 +128,7 @@ def test_a_query_finds_the_text_that_holds_it_best(texts):
         "sainsbury 23.45": ["misread"],
         "under the blue flowerpot": ["chat", "scattered"],
         "parcel was left with a neighbour at number nine": ["garbled"],
+        "blue flowerpat": ["chat", "scattered"],
         "onestep": ["split"],
         "青森银行": ["chinese"],
         "beach": [],
@@ -162,6 +163,7 @@ def test_a_phrase_comes_first_but_a_page_that_mentions_a_thing_does_not_displace
     assert search("keep off the grass", shown) == ["page", "shown"]
     store.put("c", MODEL, [new("sign", 2, caption='A sign that reads "Dog beach".', text="Dog beach")])
     assert search("dog beach", shown) == ["sign", "shown"]
+    assert search("my dog hates batths", shown) == ["page", "shown"]
     assert search("baths", unlike(1, 2)) == ["page"]
 
 

@@ -18,6 +18,8 @@ _FIRST_SIDE, _GLANCE_SIDE = 640, 256
 """The short side at which lines are first sought, and the one that is enough for prominent words."""
 _LEGIBLE_SIZE = 7
 """Where the finder sees capitals lower than this, it misses others and cuts some short."""
+_THOROUGH_SCALE = 0.45
+"""Below this scale, a screenshot's or a slide's small print may not show at all."""
 _SURE, _PLAUSIBLE = 0.9, 0.75
 _MAX_LENGTH = 15_000
 """Reading stops when the lines are this many times as long as they are high: about 40,000 characters."""
@@ -29,7 +31,7 @@ def read_picture(
 ) -> Reading:
     if not is_scene:
         page = Page(networks, pixels, pause)
-        return Reading(page.text() if whole else "", main_words(page.boxes, page.line))
+        return Reading(page.text(_THOROUGH_SCALE) if whole else "", main_words(page.boxes, page.line))
     height, width, _ = pixels.shape
     boxes = networks.find(_top(pixels), min(1, _GLANCE_SIDE / min(width, height)), pause)
     words = prominent_words(boxes, cache(partial(networks.recognise, pixels)), width, height)
@@ -62,11 +64,11 @@ class Page:
             self._lines[box] = line
         return self._lines[box]
 
-    def text(self) -> str:
-        """Doubles the size for as long as some lines are too small, and the picture has more detail."""
+    def text(self, least_scale: float = 0) -> str:
+        """Doubles the size up to `least_scale`, and then for as long as some lines are too small."""
         scale, kept = self._scale, list[Box]()
         found = self._networks.find(self._pixels, scale, self._pause) if self._is_tall else self.boxes
-        while scale < 1 and self._may_hold_smaller(found, scale):
+        while scale < least_scale or (scale < 1 and self._may_hold_smaller(found, scale)):
             large = [box for box in found if box.size * scale > 2 * _LEGIBLE_SIZE]
             kept += [box for box in large if self.line(box).score > _SURE]  # The finder would break these up.
             scale = 2 * scale if scale < 0.45 else 1

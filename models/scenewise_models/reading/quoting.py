@@ -36,9 +36,8 @@ def with_quotes(scene: Scene, max_words: int) -> Scene:
         # The decoders did not write the new words, which therefore attend to nothing.
         before = len(caption.text[: _place(caption.text, scene.kind)[0]].split())
         added = ((0.0,) * len(scene.objects),) * (len(text.split()) - len(caption.text.split()))
-        return replace(
-            caption, text=text, attention=caption.attention[:before] + added + caption.attention[before:]
-        )
+        attention = caption.attention[:before] + added + caption.attention[before:]
+        return replace(caption, text=text, attention=attention)
 
     return replace(scene, captions=tuple(map(quote, scene.captions)))
 
@@ -48,10 +47,8 @@ def quoted(caption: str, kind: str | None, main_words: str, max_words: int) -> s
     caption = _QUOTE.sub("", caption)
     place, link = _place(caption, kind)
     words = shortened(main_words, max_words - word_count(caption + link))
-    if (
-        word_count(words) < (2 if kind in _FULL_OF_LABELS else 1)
-        or f" {words.lower()} sign" in caption.lower()
-    ):
+    is_said_already = f" {words.lower()} sign" in caption.lower()
+    if is_said_already or word_count(words) < (2 if kind in _FULL_OF_LABELS else 1):
         return caption
     link = link.replace("words", "word") if word_count(words) == 1 else link
     return f'{caption[:place]}{link} "{words}"{caption[place:]}'

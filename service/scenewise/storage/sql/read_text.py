@@ -62,17 +62,23 @@ def keys_with_text(rows: PhotoRows, text: str, among: KeySet) -> dict[int, TextM
     joined = defaultdict(lambda: lists.holding([]), {at: lists.holding([pair]) for at, pair in pairs.items()})
     whole = np.array([lists.holding(exact[place]) | joined[place - 1] | joined[place] for place in needed])
     found = whole | np.array([lists.holding(near.get(place, ())) for place in needed])
+    # A misread word breaks its pairs, which are given the benefit of the doubt.
+    misread = defaultdict(int, zip(needed, _MISREAD * (found & ~whole), strict=True))
     # Optional words at either end are usually not part of the phrase.
-    inner = [joined[place] for place in range(needed[0], needed[-1])]
+    inner = [
+        np.maximum(joined[place], np.maximum(misread[place], misread[place + 1]))
+        for place in range(needed[0], needed[-1])
+    ]
     in_order = np.mean(inner, 0) if inner else np.ones(len(lists.keys))
     scores = np.mean(np.where(whole, 1, _MISREAD * found), 0) * (1 - _ORDER + _ORDER * in_order)
 
     words = [sequence[place] for place in needed]
     has_name = found[[len(word) > 2 and not is_common(word) for word in words]].any(0)
-    is_telling = has_name | ((in_order >= 0.5) & bool(inner))
+    has_phrase, has_amount = (in_order >= 0.5) & bool(inner), bool(_AMOUNT.search(text))
+    is_telling = has_phrase | (has_name & (found.all(0) | has_amount))
     # A receipt is still found if only its shop, or only its total, was read.
-    allowed = min(2, (len(words) - 1 + bool(_AMOUNT.search(text))) // 2)
-    is_match = found.all(0) | (is_telling & ((~found).sum(0) <= allowed))
+    allowed = min(2, (len(words) - 1 + has_amount) // 2)
+    is_match = found.all(0) | ((has_name | has_phrase) & ((~found).sum(0) <= allowed))
     is_match &= among.holds(lists.keys)
     is_match &= scores >= scores[is_match].max(initial=0) - _MARGIN
     matches = map(TextMatch, scores[is_match].tolist(), is_telling[is_match].tolist())
@@ -97,10 +103,14 @@ class _Lists:
 
 
 def _misreadings(word: str) -> Iterator[str]:
-    """Yield what one slip of the reader makes of a word. Another real word or number is not a slip."""
+    """Yield what one slip of the reader makes of a word. Another number is no slip.
+
+    Nor is another common word, unless this one is long and rare, and so may itself be mistyped.
+    """
     if not 4 <= len(word) <= _MAX_RESPELT_LETTERS:
         return
     others = digits if len(word) < 5 and word.isalpha() else digits + ascii_lowercase
+    may_be_mistyped = len(word) > 5 and not is_common(word)
     for place in range(len(word)):
         start, rest = word[:place], word[place:]
         slips = [start + other + rest[1:] for other in others]
@@ -110,4 +120,4 @@ def _misreadings(word: str) -> Iterator[str]:
                 start + rest[1:],
                 *(start + rest[0] + extra + rest[1:] for extra in ("i", "l", rest[0])),
             ]
-        yield from (slip for slip in slips if not (slip.isdigit() or is_common(slip)))
+        yield from (slip for slip in slips if not slip.isdigit() and (may_be_mistyped or not is_common(slip)))
