@@ -1,6 +1,7 @@
 """Searching, filtering and moving about."""
 
 import re
+from urllib.parse import parse_qs, urlsplit
 
 from playwright.sync_api import expect
 
@@ -204,6 +205,39 @@ def test_a_grid_of_100_000_photos_holds_only_the_rows_in_view(visit):
     expect(page.locator(".tile", has_text="Photo 50005")).to_be_in_viewport()
     expect(last).to_be_focused()
     assert page.locator(".tile").count() < 60
+
+
+def test_following_a_long_grid_reads_only_the_pages_in_view(visit):
+    numbers, cursors = list(range(1000)), []
+
+    def listing(route):
+        cursors.append(start := int(parse_qs(urlsplit(route.request.url).query).get("cursor", [0])[0]))
+        images = [{"id": str(n), "caption": f"Photo {n}"} for n in numbers if n >= start][:200]
+        following = str(after) if (after := int(images[-1]["id"]) + 1) < 1000 else None
+        rest = {"count": len(numbers), "next_cursor": following, "undated": 0, "suggestions": []}
+        route.fulfill(json={"images": images} | rest)
+
+    def collections(route):
+        route.fulfill(json={"collections": [{"name": "page", "count": 1, "version": str(len(numbers))}]})
+
+    page = visit("/", routes=[*LONG_LISTING, (r"/images\?", listing), ("/collections$", collections)])
+    for rows in (40, 80, 120):
+        expect(page.locator("#grid")).to_have_css("--rows", str(rows))
+        page.locator(".tile").first.press("End")
+    focused = page.locator(".tile:focus")
+    expect(page.locator("#grid")).to_have_css("--rows", "160")
+    expect(focused).to_contain_text("Photo 599")
+    cursors.clear()
+    for gone in (3, 598):
+        numbers.remove(gone)
+    expect(page.locator("#found")).to_have_text("998 photos")
+    expect(page.locator(".tile", has_text="Photo 598")).to_have_count(0)
+    expect(focused).to_contain_text("Photo 599")
+    expect(focused).to_be_in_viewport()
+    assert min(cursors) == 400
+
+    page.keyboard.press("Home")
+    expect(page.locator(".tile-text").nth(3)).to_have_text("Photo 4")
 
 
 def test_what_is_known_of_a_photo_leads_to_a_search(visit, server):
