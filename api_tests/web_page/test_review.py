@@ -16,10 +16,15 @@ def read_csv(saved):
     return {row["id"]: row["caption"] for row in csv.DictReader(text.splitlines())}
 
 
+def without_news(server):
+    """This route keeps the page from learning that the collections have changed."""
+    listed = server.http.get("/v1/collections").json()
+    return "/collections$", lambda route: route.fulfill(json=listed)
+
+
 def test_a_caption_that_was_changed_meanwhile_is_shown_and_not_replaced(visit, server, collect):
     name = collect("cat", "car")
-    listed = server.http.get("/v1/collections").json()  # The page gets no news of the changes.
-    page = visit(f"/#review?in={name}", routes=[("/collections$", lambda route: route.fulfill(json=listed))])
+    page = visit(f"/#review?in={name}", routes=[without_news(server)])
     cat, car = (page.locator("#review-list li", has_text=f"{label}.jpg") for label in ("cat", "car"))
     car.get_by_role("textbox").fill("Mine")
     for photo_id in ("cat.jpg", "car.jpg"):
@@ -148,7 +153,7 @@ def test_enter_goes_on_past_the_rows_that_are_listed(visit, server, collect, pho
     page = visit(f"/#review?in={name}")
     fields = page.locator("#review-list textarea")
     expect(fields).to_have_count(20)
-    fields.last.press("Enter")
+    fields.nth(19).press("Enter")
     expect(fields.nth(20)).to_be_focused()
     expect(fields).to_have_count(22)
 
@@ -161,7 +166,7 @@ def test_detailed_captions_wait_to_be_checked(visit, server, collect):
         images = {photo["id"]: photo for photo in reply["images"]}
         return reply | {"images": [images[one] | {"confidence": confidences[one]} for one in confidences]}
 
-    routes = [(r"/images\?", changed_reply(server, with_confidences))]
+    routes = [(r"/images\?", changed_reply(server, with_confidences)), without_news(server)]
     page = visit(f"/#review?in={name}", routes=routes)
     fields = page.locator("#review-list textarea")
     fields.nth(1).fill("Mine")

@@ -1,11 +1,13 @@
 """Searching, filtering and moving about."""
 
+import io
 import re
 from urllib.parse import parse_qs, urlsplit
 
+from PIL import ExifTags, Image, ImageDraw
 from playwright.sync_api import expect
 
-from .driving import changed_reply, follow, go_back, press
+from .driving import follow, go_back, press
 
 
 def search(page, query):
@@ -162,6 +164,7 @@ def test_an_open_photo_has_an_address_and_back_closes_it(visit):
 def test_back_returns_to_the_same_scroll_position(visit):
     page = visit("/#search?in=page", routes=LONG_LISTING)
     expect(page.locator("#found")).to_have_text("100,000 photos")
+    expect(page.locator("#activity")).to_be_empty()  # A banner would move the grid as it goes.
     page.evaluate("scrollTo(0, 3000)")
     tile = page.locator(".tile", has_text="Photo 67")
     expect(tile).to_be_in_viewport(ratio=1)
@@ -240,22 +243,33 @@ def test_following_a_long_grid_reads_only_the_pages_in_view(visit):
     expect(page.locator(".tile-text").nth(3)).to_have_text("Photo 4")
 
 
-def test_what_is_known_of_a_photo_leads_to_a_search(visit, server):
-    known = {"text": "SUMMER SALE\nJuly 2021", "place": {"town": "Lisbon", "country": "Portugal"}}
-    routes = [("/images/cat.jpg", changed_reply(server, lambda photo: photo | known))]
-    page = visit("/#search?in=page&photo=cat.jpg", routes=routes)
+def test_what_is_known_of_a_photo_leads_to_a_search(visit, server, collect, photos):
+    name, exif = collect("cup"), Image.Exif()
+    exif.get_ifd(ExifTags.IFD.GPSInfo).update({1: "N", 2: (38, 43, 0), 3: "W", 4: (9, 8, 0)})
+    Image.open(io.BytesIO(photos["cat"])).save(file := io.BytesIO(), "JPEG", exif=exif)
+    server.add(name, file.getvalue(), id="cat.jpg", taken="2010-06-01").raise_for_status()
+    page = visit(f"/#search?in={name}&photo=cat.jpg")
     for link, chip, found in (
         ("cat", "Shows cat", "1 photo"),
-        ("Kind: photo", "Kind: photo", re.compile(r"\d photos")),
+        ("Kind: photo", "Kind: photo", "2 photos"),
         ("1 June 2010", "Taken: 1 June 2010", "1 photo"),
-        ("Lisbon", "Taken in Lisbon", "0 photos"),
+        ("Lisbon", "Taken in Lisbon", "1 photo"),
     ):
         follow(page, link)
         expect(page.locator("#chips")).to_have_text(chip)
         expect(page.locator("#found")).to_have_text(found)
         go_back(page)
+
+
+def test_the_text_in_a_picture_appears_once_it_is_read_and_leads_to_a_search(visit, server, collect):
+    name, banner = collect("cup"), Image.new("RGB", (640, 240), "gold")
+    ImageDraw.Draw(banner).text((40, 30), "Summer sale\nJuly 2021", "black", font_size=80)
+    banner.save(file := io.BytesIO(), "PNG")
+    server.add(name, file.getvalue(), id="banner.png").raise_for_status()
+    page = visit(f"/#search?in={name}&photo=banner.png")
     follow(page, "July 2021")
-    expect(page.get_by_role("searchbox")).to_have_value('"July 2021"')
+    expect(page.locator("#chips")).to_have_text("Reads “July 2021”")
+    expect(page.locator("#found")).to_have_text("1 photo")
 
 
 def test_photos_are_browsed_by_date(visit, server, collect, photos):

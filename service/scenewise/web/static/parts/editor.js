@@ -50,7 +50,7 @@ export function captionEditor(collection, id, signal, onEnter) {
     undo.hidden = !collection.replaced.get(id);
     restore.hidden = !photo.caption_edited;
     decorative.hidden = isDecorative;
-    if (focused.hidden) field.focus();
+    if ([undo, restore, decorative].includes(focused) && focused.hidden) field.focus();
     const badges = badgesOf(photo, draft);
     if (badges.map((one) => one.textContent).join("") !== state.textContent) fill(state, badges);
   }

@@ -25,8 +25,7 @@ export function namesPart({ tags, kind }) {
 
 export function textPart({ text }) {
   if (!text) return null;
-  // Quotes keep the server from taking a line's words for a date or a place.
-  const link = (line) => el("li", {}, searchLink(line, { q: `"${line.replaceAll('"', " ")}"` }));
+  const link = (line) => el("li", {}, searchLink(line, { text: line }));
   const lines = text.split("\n").filter((line) => line.trim());
   return section(
     "Text in the picture",

@@ -10,6 +10,7 @@ const PLAIN = {
   place: ["place", (name) => `Taken in ${name}`],
   taken: ["taken", (date) => `Taken: ${dateInWords(date)}`],
   person: ["people", (name) => `With ${name}`],
+  text: ["text", (words) => `Reads “${words}”`],
   keyword: ["keywords", (word) => `Keyword: ${word}`],
 };
 
