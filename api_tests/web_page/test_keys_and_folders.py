@@ -93,15 +93,6 @@ def test_the_grid_follows_the_files_of_the_folder(visit, locked, folder, photos)
     expect(page.locator(".tile")).to_have_count(1)
 
 
-def test_a_missing_original_says_so(visit, locked):
-    gone = {"error": {"message": "The file has been moved or deleted."}}
-    routes = [("/originals/", lambda route: route.fulfill(status=404, json=gone))]
-    page = unlock(visit("/", at=locked, routes=routes))
-    page.locator(".tile").click()
-    expect(page.locator(".original")).to_have_text(f"Only the preview is shown. {gone['error']['message']}")
-    expect(page.locator(".figure img")).to_be_visible()
-
-
 def test_files_that_are_left_out_are_counted_and_a_served_file_is_not_added_again(visit, locked, photos):
     page = unlock(visit("/", at=locked))
     page.get_by_text("1 file could not be read. Skipped: 1 video.").click()
@@ -110,3 +101,19 @@ def test_files_that_are_left_out_are_counted_and_a_served_file_is_not_added_agai
     give(page, {"served/Our cat.jpg": photos["cat"]})
     press(page, "Add 1 photo")
     expect(page.locator("#add-progress-text")).to_have_text("0 photos added. 1 already there.")
+
+
+def test_a_missing_original_says_so(visit, locked, folder):
+    page = unlock(visit("/", at=locked))
+    page.locator(".tile").click()
+    expect(page.get_by_role("link", name="Open original")).to_be_visible()
+    away = folder.rename(folder.with_name("away"))
+    try:
+        expect(page.locator(".original")).to_contain_text(
+            re.compile("Only the preview is shown.*drive is away")
+        )
+        expect(page.locator(".figure img")).to_be_visible()
+        expect(page.locator(".tile .badge")).to_have_text("File missing")
+        expect(page.locator("#left-out")).to_contain_text("1 original is missing.")
+    finally:
+        away.rename(folder)

@@ -103,7 +103,7 @@ def test_an_export_asks_about_unsaved_text_and_escape_cancels_an_edit(visit, ser
     expect(field).to_be_visible()
     press(page, "Close")
 
-    assert read_csv(export(page, "Export CSV", "Export without them")) == models
+    assert read_csv(export(page, "Export CSV", "Export anyway")) == models
     assert read_csv(export(page, "Export CSV", "Save and export")) == models | {"cat.jpg": "Typed"}
 
 

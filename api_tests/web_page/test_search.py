@@ -110,8 +110,8 @@ def test_filters_narrow_the_grid_and_survive_a_reload(visit):
 
 
 def test_a_filter_that_finds_nothing_says_why(visit, collect):
-    page = visit(f"/#search?in={collect('dog', 'cup')}&object=dogz")
-    expect(page.locator("#notes")).to_contain_text("No photo is labelled “dogz”.")
+    page = visit(f"/#search?in={collect('dog', 'cup')}&object=dogs")
+    expect(page.locator("#notes")).to_contain_text("No photo is labelled “dogs”.")
     press(page, "Try “dog”")
     expect(page.locator("#found")).to_have_text("1 photo")
     press(page, "Remove: Contains dog")

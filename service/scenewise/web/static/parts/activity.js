@@ -52,7 +52,7 @@ function causes({ files, count }) {
   return el(
     "ul",
     { class: "file-list" },
-    files.map(({ path, cause }) => item(path, cause)),
+    files.map(({ path, cause }) => item(path === "." ? "The folder itself" : path, cause)),
     count > files.length && item(`${number(count - files.length)} more`, "The server's log names each."),
     Object.values(skipped).some(Boolean) &&
       item("Skipped", "scenewise does not read these formats, and does not follow links to folders."),

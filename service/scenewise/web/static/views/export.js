@@ -7,6 +7,7 @@ import * as api from "../server/api.js";
 import { tidy } from "../state/collection.js";
 import { currentCollection } from "../state/library.js";
 
+const MOST_NAMED = 3;
 const SAVE_FIRST = "Save and export";
 
 /** Resolves to whether to go on. Only typed text is saved: a detailed caption may be unread. */
@@ -15,14 +16,16 @@ async function settleDrafts(collection) {
   if (!drafts.length) return true;
   const typed = drafts.filter(([, { text, offer }]) => !offer && tidy(text));
   const others = drafts.length - typed.length;
+  const names = drafts.slice(0, MOST_NAMED).map(([id]) => fileName(id));
+  if (drafts.length > MOST_NAMED) names.push(counted(drafts.length - MOST_NAMED, "other"));
   const choice = await ask(
     `${counted(drafts.length, "caption is", "captions are")} not saved`,
     sentences(
-      "An export holds only what is saved.",
+      `An export would lack the new text of ${new Intl.ListFormat("en-GB").format(names)}.`,
       others &&
         `${counted(others, "detailed or empty one has", "detailed or empty ones have")} to be saved by hand.`,
     ),
-    { "Export without them": "", ...(typed.length && { [SAVE_FIRST]: "primary" }) },
+    { "Export anyway": "", ...(typed.length && { [SAVE_FIRST]: "primary" }) },
   );
   for (const [id, { text }] of choice === SAVE_FIRST ? typed : []) {
     await collection.save(id, tidy(text)).catch((error) => {
