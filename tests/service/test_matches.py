@@ -120,6 +120,21 @@ def test_a_word_in_a_path_or_metadata_does_not_outrank_the_photos_that_show_it(s
         assert [hit.score for hit in hits] == pytest.approx([0.14, 0.13, 0.03, 0.02], abs=1e-3)
 
 
+def test_photos_that_show_a_thing_come_before_those_whose_folder_only_names_it(store):
+    faint = [scoring("far", 0.05, caption="a beach"), scoring("beach holiday/far", 0.04, caption="a beach")]
+    store.put("c", MODEL, [scoring("beach holiday/tennis", 0.07), *faint])
+    hits = search(store, "beach").results
+    assert ids(hits) == ["far", "beach holiday/far", "beach holiday/tennis"]
+    assert hits[0].score > hits[1].score == hits[2].score
+
+
+def test_a_photo_that_is_said_to_lack_a_thing_is_not_left_out_for_it(store):
+    said = {"a": ("no people",), "b": ("people",), "c": ("without people",)}
+    store.put("c", MODEL, [scoring(name, 0.14, keywords=keywords) for name, keywords in said.items()])
+    query = Query(SOUGHT, text="street", rule=RULE, sought=SOUGHT, unwanted={"people": UNWANTED})
+    assert set(ids(store.search("c", MODEL, query).results)) == {"a", "c"}
+
+
 def test_a_name_beside_a_description_brings_that_persons_matches_first(store):
     hers = {"people": ("Ngozi Okonkwo",)}
     store.put("c", MODEL, [scoring("a", 0.14), scoring("b", 0.11, **hers), scoring("indoors", 0.03, **hers)])

@@ -1,13 +1,13 @@
 """A search's matches are chosen by their scores and their words, counted, and put in order.
 
 A photo matches if it holds the query's words in text that no model wrote, or if it passes the `MatchRule`.
-The matches are in order of score, except that those which `WordHits` picks out come first.
+The matches are in order of score, except that those which `WordHits` picks out come first, and those which
+only hold the words, and do not seem to show the thing, come last.
 """
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from operator import itemgetter
 
 from scenewise.domain.queries import Floats, Found, Query, Strength
@@ -30,6 +30,7 @@ class _Matches:
     scores: Scores
     """It has the best of each kind of match, and is in no order."""
     leading: KeySet
+    trailing: KeySet
     total: int
     are_all_counted: bool
 
@@ -47,23 +48,16 @@ def rank(snapshot: Snapshot, query: Query, nearest: Nearest, photos: int) -> Fou
     if query.sought is not None:
         matches = _steered(snapshot, query, matches)
 
-    ordered = best_of(matches.scores, len(matches.scores))
-    leading = set((matches.leading & passed).keys.tolist())
-    others = {key: score for key, score in ordered.items() if key not in leading}
-    # The leading hits' scores are raised, so that scores never rise down the list.
-    least = next(iter(others.values()), -1)
-    first = {key: max(score, least) for key, score in ordered.items() if key in leading}
-    page = dict([*first.items(), *others.items()][options.offset : end])
-
+    page = dict(_in_order(matches)[options.offset : end])
     closest: Scores = {}
     if query.rule and matches.are_all_counted and matches.total <= end:
         closest = nearest(_sought(query), options.limit, allowed - passed)
-    exact, best = set((words.exact & passed).keys.tolist()), max(ordered.values(), default=0)
+    exact, best = set((words.exact & passed).keys.tolist()), max(matches.scores.values(), default=0)
 
     def strength(key: int) -> Strength:
-        if key not in ordered:
+        if key not in matches.scores:
             return "weak"
-        return "exact" if key in exact else "strong" if is_strong(ordered[key], best) else "likely"
+        return "exact" if key in exact else "strong" if is_strong(matches.scores[key], best) else "likely"
 
     hits = snapshot.hits([(key, score, strength(key)) for key, score in (page | closest).items()])
     return Found(hits[: len(page)], matches.total, matches.are_all_counted, hits[len(page) :])
@@ -72,6 +66,17 @@ def rank(snapshot: Snapshot, query: Query, nearest: Nearest, photos: int) -> Fou
 def best_of(scores: Scores, limit: int) -> Scores:
     """Return the best scores. Ties are in the order of their keys."""
     return dict(sorted(sorted(scores.items()), key=itemgetter(1), reverse=True)[:limit])
+
+
+def _in_order(matches: _Matches) -> list[tuple[int, float]]:
+    """The first and last groups' scores are moved where need be, so that scores never rise down the list."""
+    ordered, known = best_of(matches.scores, len(matches.scores)), KeySet.of(matches.scores)
+    leading, trailing = (set((keys & known).keys.tolist()) for keys in (matches.leading, matches.trailing))
+    middle = [(key, score) for key, score in ordered.items() if key not in leading and key not in trailing]
+    ceiling = middle[-1][1] if middle else 1
+    rest = middle + [(key, min(score, ceiling)) for key, score in ordered.items() if key in trailing]
+    floor = rest[0][1] if rest else -1
+    return [(key, max(score, floor)) for key, score in ordered.items() if key in leading] + rest
 
 
 def _sought(query: Query) -> Floats:
@@ -107,21 +112,21 @@ def _matches(query: Query, words: WordHits, nearest: Nearest, allowed: KeySet, p
     scores = exact | passing(leading, least)
     if not rule:
         by_score = passing(others, least)
-        return _Matches(
-            scores | by_score, leading, len(scores | by_score), max(map(len, (exact, by_score))) < counted
-        )
+        scores |= by_score
+        return _Matches(scores, leading, NO_PHOTO, len(scores), max(len(exact), len(by_score)) < counted)
 
     named, best = passing(words.named, rule.floor), max([best_other, *exact.values()])
-    cut = partial(rule.cut, best, allowed.count(photos))
-    by_score = passing(others, cut(is_named=bool(named)))
-    with_names = passing(words.with_names, cut(is_named=True)) | passing(
-        words.with_names & words.named, rule.floor
-    )
+    cut = rule.cut(best, allowed.count(photos), is_named=bool(named))
+    by_score = passing(others, cut)
+    with_names = passing(words.with_names, rule.cut(best, photos, is_named=True))
+    with_names |= passing(words.with_names & words.named, rule.floor)
+    leading |= KeySet.of(with_names)
+    unseen = KeySet.of(key for key, score in exact.items() if score < cut and key not in named)
     scores |= by_score | named | with_names
     # Photos that hold the words are counted with no score, since nearly all of them reach the floor.
     known = KeySet.of(scores) | words.exact | (words.named if len(named) == counted else NO_PHOTO)
     are_all_counted = max(map(len, (by_score, named, with_names))) < counted
-    return _Matches(scores, leading | KeySet.of(with_names), known.count(photos), are_all_counted)
+    return _Matches(scores, leading, unseen - leading, known.count(photos), are_all_counted)
 
 
 def _steered(snapshot: Snapshot, query: Query, matches: _Matches) -> _Matches:
@@ -130,4 +135,5 @@ def _steered(snapshot: Snapshot, query: Query, matches: _Matches) -> _Matches:
     for unwanted in query.unwanted.values():
         keys = [key for key, score in snapshot.exact_scores(unwanted, keys).items() if score < DOUBTFUL_SCORE]
     are_all_counted = matches.are_all_counted and matches.total == len(matches.scores)
-    return _Matches(snapshot.exact_scores(query.vector, keys), matches.leading, len(keys), are_all_counted)
+    scores = snapshot.exact_scores(query.vector, keys)
+    return replace(matches, scores=scores, total=len(keys), are_all_counted=are_all_counted)

@@ -23,7 +23,7 @@ class WordHits:
     exact: KeySet
     """Every word is in text that no model wrote, such as the path. This includes `about`."""
     named: KeySet
-    """The other photos that hold every word, once the model's caption, tags and kind are counted."""
+    """These hold every word with the help of the model's caption, tags and kind."""
     with_names: KeySet
     """A person wrote the query's rare words, such as the Maria of "Maria on a beach"."""
     read: KeySet = NO_PHOTO
@@ -39,7 +39,8 @@ class WordHits:
         about = exact and snapshot.keys_with_words(words, (Source.ABOUT,)) & allowed
         rare = [word for word in words if not is_common(word)]
         with_names = snapshot.keys_with_words(rare, BY_PEOPLE) & allowed if rare != words else NO_PHOTO
-        return WordHits(words, about, exact, anywhere - exact, with_names)
+        also_named = exact and snapshot.keys_with_words(words, (Source.MODEL,)) & exact
+        return WordHits(words, about, exact, (anywhere - exact) | also_named, with_names)
 
     def with_text(self, matches: dict[int, TextMatch], best_of: Callable[[KeySet], float]) -> "WordHits":
         """Add the photos whose read text matches. `best_of` returns the best score among some photos.
@@ -79,7 +80,10 @@ class WordHits:
 
 
 def keys_showing(snapshot: Snapshot, thing: str) -> KeySet:
-    """Return the photos in which a person or the model has named the thing."""
+    """Return the photos in which the model has named the thing, or a person has without denying it."""
     words = key_words(thing)
     as_object = snapshot.keys_matching(OneOf("objects", tuple(forms(" ".join(words)))))
-    return as_object | snapshot.keys_with_words(words, (Source.ABOUT, Source.MODEL))
+    named = snapshot.keys_with_words(words, (Source.ABOUT, Source.MODEL))
+    for denial in ("no", "without"):
+        named -= snapshot.keys_with_words([denial, *words], (Source.ABOUT,))
+    return as_object | named

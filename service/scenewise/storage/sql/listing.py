@@ -6,12 +6,13 @@ from typing import Annotated, Any
 import sqlalchemy as sa
 from pydantic import Field, TypeAdapter
 
-from scenewise.domain.filters import And, Condition, Filter, OneOf, Or, Range
+from scenewise.domain.filters import And, Condition, Filter, Not, OneOf, Or, Range
 from scenewise.domain.photos import Page
 from scenewise.domain.queries import Found, Order, SearchOptions
 from scenewise.errors import InvalidRequest
-from scenewise.storage.sql.photo_rows import IN_COLLECTION, PHOTOS, PhotoRows, to_photo
-from scenewise.storage.sql.postings import EVERY_KEY, matching_keys
+from scenewise.storage.sql.key_sets import as_one_text, read_keys
+from scenewise.storage.sql.photo_rows import PHOTOS, PhotoRows, to_photo
+from scenewise.storage.sql.postings import EVERY_KEY, matching_keys, read_matching
 from scenewise.storage.sql.schema import photos
 from scenewise.storage.sql.selecting import is_among
 from scenewise.storage.sql.snapshot import Snapshot
@@ -56,13 +57,10 @@ def count_undated(rows: PhotoRows, only: Filter | None) -> int:
     parts = _parts(And, only.condition) if only else []
     if not (dated := [part for part in parts if any(map(_needs_a_date, _parts(Or, part)))]):
         return 0
-    count = sa.select(sa.func.count()).where(IN_COLLECTION, _UNDATED)
-    if others := [part for part in parts if part not in dated]:
-        count = count.where(photos.c.key.in_(matching_keys(And(others))))
+    others = [part for part in parts if part not in dated]
     ways_round = [Or([way for way in _parts(Or, part) if not _needs_a_date(way)]) for part in dated]
-    if all(ways.parts for ways in ways_round):
-        count = count.where(photos.c.key.not_in(matching_keys(And([*ways_round]))))
-    return rows.execute(count).scalar_one()
+    undated = read_keys(rows, as_one_text(EVERY_KEY.where(_UNDATED)))
+    return len((undated and undated & read_matching(rows, And([Not(And([*ways_round])), *others]))).keys)
 
 
 def _parts(kind: type[And | Or], condition: Condition) -> list[Condition]:
