@@ -15,6 +15,7 @@ import transformers
 
 from benchmarks import rows, stress
 from benchmarks.bench import Bench
+from benchmarks.detailed import detailed
 from benchmarks.kills import kills
 from benchmarks.stages import stages
 from benchmarks.table import HEADER
@@ -32,7 +33,7 @@ DEFAULT_ROWS = (
 )
 ROWS = {
     row.__name__.replace("_", "-"): row
-    for row in (*DEFAULT_ROWS, rows.million, stress.overload, stress.soak, stress.hung_redis, kills)
+    for row in (*DEFAULT_ROWS, rows.million, stress.overload, stress.soak, stress.hung_redis, detailed, kills)
 }
 
 

@@ -124,8 +124,8 @@ class Scenewise(Server):
         form = {"image": ("photo", photo), "id": uuid.uuid4().hex}
         return self.request("POST", f"/v1/collections/{collection}/images", fields=form)
 
-    def caption(self, photo: bytes) -> str:
-        return self.request("POST", "/v1/captions", fields={"image": ("photo", photo)})["caption"]
+    def caption(self, photo: bytes, **options: str) -> str:
+        return self.request("POST", "/v1/captions", fields={"image": ("photo", photo), **options})["caption"]
 
     def search(self, collection: str, query: str) -> list[str]:
         asked = {"q": query, "limit": 10, "min_score": -1}

@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Sequence
 from functools import partial
-from threading import get_ident
+from threading import Lock, get_ident
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,7 @@ from PIL import Image
 
 from scenewise_models import model_ids
 from scenewise_models.backbone.sizes import INPUT_SIDE
+from scenewise_models.detailed.writer import DetailedWriter
 from scenewise_models.detectors.interface import Detector
 from scenewise_models.detectors.selection import open_detector
 from scenewise_models.manifest import SHIPPED_WEIGHTS, Manifest
@@ -19,16 +20,19 @@ from scenewise_models.naming.tables import NameTables, names_folder, prompt
 from scenewise_models.options import EngineOptions
 from scenewise_models.pictures.decoding import IMAGE_SIDE, Picture
 from scenewise_models.reading.reader import Reader
-from scenewise_models.results import USUAL_CAPTION, CaptionOptions, Scene
+from scenewise_models.results import USUAL_CAPTION, Caption, CaptionOptions, Scene
 from scenewise_models.runtime.selection import open_runtime
 from scenewise_models.serving.backbone import Backbone
 from scenewise_models.serving.heads import ServedHeads
+from scenewise_models.serving.smolvlm import open_smolvlm
 from scenewise_models.serving.splitting import split_to_fit
 
 
-def prepare(options: EngineOptions) -> None:
+def prepare(options: EngineOptions, *, detailed: bool = False) -> None:
     """Downloads, builds and tries all that an Engine with these options needs, so that it starts quickly."""
-    Engine(options)
+    engine = Engine(options)
+    if detailed:
+        engine.detailed_writer()
 
 
 class Engine:
@@ -89,6 +93,8 @@ class Engine:
         self.detector: Detector = detector or self.heads.detector
         self.reader = Reader(runtime.threads_each)
         self.picture_side = max(IMAGE_SIDE, self.detector.side)
+        self._options, self._runtime, self._loading = options, runtime, Lock()
+        self._detailed: DetailedWriter | None = None
         self._busy_threads: set[int] = set()
         self.dimensions = len(self._warm_up().vector)
         self.embed_texts(["a photo"])
@@ -106,6 +112,24 @@ class Engine:
             return split_to_fit(partial(self._analyse, caption=caption), pictures)
         finally:
             self._busy_threads.remove(get_ident())
+
+    def detailed_captions(
+        self, picture: Picture, scene: Scene, options: CaptionOptions
+    ) -> tuple[Caption, ...]:
+        """Returns the candidates, best first. `scene` is the picture's own, with any text that was read."""
+        writer, pooled = self.detailed_writer(), self.backbone.pictures(picture.pixels[None]).pooled
+        (found,) = self.heads.recogniser.recognise(pooled, [picture.pixels])
+        return writer.write(picture, found, scene, options)
+
+    def detailed_writer(self) -> DetailedWriter:
+        """The first call downloads, builds and loads SmolVLM, or raises SetupError."""
+        with self._loading:
+            self._detailed = self._detailed or DetailedWriter(
+                open_smolvlm(self._options, self._runtime),
+                self.heads.recogniser.tables.lexicon,
+                lambda texts: self.backbone.texts(texts).pooled,
+            )
+            return self._detailed
 
     def embed_texts(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """Returns unit vectors [n, dimensions]."""

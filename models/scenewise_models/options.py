@@ -21,6 +21,9 @@ class EngineOptions(BaseModel, frozen=True, defer_build=True):
     backbone_dir: UserPath | None = Field(
         default=None, description="folder of the backbone's files, in place of a download"
     )
+    smolvlm_dir: UserPath | None = Field(
+        default=None, description="folder of SmolVLM's files for detailed captions, in place of a download"
+    )
     cache_dir: UserPath | None = Field(
         default=None, description="folder of the models as compiled for this machine"
     )

@@ -73,6 +73,12 @@ class Unavailable(ServiceError):
     status, code = 503, "unavailable"
 
 
+class ModelUnavailable(ServiceError):
+    """A model that is loaded on first use could not be downloaded or built. Waiting will not mend it."""
+
+    status, code = 503, "model_unavailable"
+
+
 class DatabaseDamaged(ServiceError):
     """Unlike `Unavailable`, this does not pass, so nobody should try again."""
 

@@ -22,7 +22,7 @@ SENSITIVE_WORDS = frozenset(_SENSITIVE.split())
 """Training leaves out every sentence that holds one, so the shipped decoders do not know them."""
 COLOURS_OF_SKIN = ("black", "white", "brown", "yellow", "dark", "colored")
 """None of these may come straight before one of PEOPLE."""
-_SAID_INSTEAD = {
+SAID_INSTEAD = {
     "person": "man woman lady guy gentleman dude businessman businesswoman policeman fireman fisherman "
     "salesman cowboy cowgirl bride groom mother father mom dad grandmother grandfather wife husband "
     "waiter waitress actress",
@@ -34,9 +34,9 @@ _SAID_INSTEAD = {
     "themselves": "himself herself",
 }
 _NEVER_SAID = "he she male female hers mans womans mens womens brother sister bridesmaid ballerina"
-GENDERED_WORDS = frozenset(" ".join([_NEVER_SAID, *_SAID_INSTEAD.values()]).split())
+GENDERED_WORDS = frozenset(" ".join([_NEVER_SAID, *SAID_INSTEAD.values()]).split())
 PEOPLE = GENDERED_WORDS | {
-    *_SAID_INSTEAD,
+    *SAID_INSTEAD,
     "kid",
     "kids",
     "baby",
@@ -54,7 +54,7 @@ class NeutralPeople:
     def __init__(self, vocabulary: Vocabulary) -> None:
         self._moves = {
             vocabulary.ids[word]: list(vocabulary.known(others.split()))
-            for word, others in _SAID_INSTEAD.items()
+            for word, others in SAID_INSTEAD.items()
             if word in vocabulary.ids
         }
         self._gendered = list(vocabulary.known(GENDERED_WORDS))

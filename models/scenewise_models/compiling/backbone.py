@@ -1,14 +1,11 @@
 """The backbone's graphs, tokenizer and token table, compiled on first use."""
 
-import subprocess
-import sys
 from functools import cache
 from pathlib import Path
 
 import scenewise_weights
 from scenewise_models.backbone.source import BACKBONE, REVISION
-from scenewise_models.compiling.cache import compiled
-from scenewise_models.errors import SetupError
+from scenewise_models.compiling.cache import compiled, run_builder
 from scenewise_models.model_ids import fingerprint
 from scenewise_models.options import EngineOptions
 from scenewise_models.runtime.graphs import GraphSource, TorchFunction
@@ -53,11 +50,7 @@ def tower_sources(options: EngineOptions, precision: str, device: str) -> tuple[
 def _compile(options: EngineOptions, part: str, shipped: list[Path]) -> Path:
     def build(folder: Path) -> None:
         source = BACKBONE.verified(options.backbone_dir)
-        command = [sys.executable, "-m", f"{__package__}.build_backbone", str(source), str(folder), part]
-        if status := subprocess.run(command, check=False).returncode:
-            raise SetupError(
-                f"Building the backbone failed with status {status}. It needs about 2 GB of memory, "
-                f"and 1.2 GB of disk in {folder.parent}."
-            )
+        needs = "2 GB of memory, and 1.2 GB of disk"
+        run_builder("build_backbone", source, folder, part, "the backbone", needs)
 
     return compiled(options.cache_dir, f"backbone-{part}-{fingerprint([_RECIPE, REVISION], shipped)}", build)

@@ -4,6 +4,8 @@ import hashlib
 import json
 import logging
 import shutil
+import subprocess
+import sys
 import uuid
 from collections.abc import Callable
 from pathlib import Path
@@ -54,6 +56,15 @@ def compiled(cache_dir: Path | None, name: str, build: Callable[[Path], object])
     except OSError as error:
         raise SetupError(f"Cannot write to the cache in {root}: {error}. Set SCENEWISE_CACHE_DIR.") from error
     return folder
+
+
+def run_builder(program: str, source: Path, folder: Path, part: str, model: str, needs: str) -> None:
+    """Runs a module of this package in a process of its own, so that the build's memory is given back."""
+    command = [sys.executable, "-m", f"{__package__}.{program}", str(source), str(folder), part]
+    if status := subprocess.run(command, check=False).returncode:
+        raise SetupError(
+            f"Building {model} failed with status {status}. It needs about {needs} in {folder.parent}."
+        )
 
 
 def _is_intact(folder: Path) -> bool:

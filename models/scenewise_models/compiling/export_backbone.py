@@ -48,7 +48,7 @@ def export_backbone(
     )
     pixels, ids = torch.tensor(np.asarray(pictures)), torch.from_numpy(tokenizer.encode(captions)[0])
     (out_dir / STATISTICS).write_bytes(
-        save(_statistics(picture_tower, pixels) | _statistics(text_tower, ids))
+        save(input_statistics(picture_tower, pixels) | input_statistics(text_tower, ids))
     )
 
     card, sentence = _test_card(), torch.from_numpy(tokenizer.encode([REFERENCE_TEXT])[0])
@@ -56,12 +56,14 @@ def export_backbone(
     (out_dir / REFERENCE).write_bytes(save(reference))
 
     words = text_tower.text_model.embeddings.token_embedding(ids[:2])
-    onnx.save(_weightless(picture_tower, "pixels", pixels[:2], ["tokens", "pooled"]), out_dir / PICTURE_GRAPH)
+    distance, batched = {"merge_distance": torch.tensor(0.1)}, ({0: "batch"}, None)
+    graph = weightless(picture_tower, {"pixels": pixels[:2]} | distance, ["tokens", "pooled"], batched)
+    onnx.save(graph, out_dir / PICTURE_GRAPH)
     from_words = _TextFromWords(text_tower.text_model).eval()
-    onnx.save(_weightless(from_words, "words", words, ["pooled"]), out_dir / TEXT_GRAPH)
+    onnx.save(weightless(from_words, {"words": words} | distance, ["pooled"], batched), out_dir / TEXT_GRAPH)
 
 
-def _statistics(tower: nn.Module, inputs: Tensor) -> dict[str, Tensor]:
+def input_statistics(tower: nn.Module, inputs: Tensor) -> dict[str, Tensor]:
     """Returns the mean and spread of each linear layer's input channels, over the ordinary tokens."""
     moments: dict[str, list[Tensor]] = defaultdict(list)
 
@@ -95,13 +97,15 @@ def _test_card() -> Tensor:
     return (torch.stack([x * rings, y, squares], dim=-1)[None] * 255).to(torch.uint8)
 
 
-def _weightless(tower: nn.Module, input_name: str, example: Tensor, outputs: list[str]) -> onnx.ModelProto:
+def weightless(
+    tower: nn.Module, examples: dict[str, Tensor], outputs: list[str], dynamic_shapes: tuple | None = None
+) -> onnx.ModelProto:
     program = torch.onnx.export(
         tower,
-        (example, torch.tensor(0.1)),
-        input_names=[input_name, "merge_distance"],
+        tuple(examples.values()),
+        input_names=list(examples),
         output_names=outputs,
-        dynamic_shapes=({0: "batch"}, None),
+        dynamic_shapes=dynamic_shapes,
         opset_version=OPSET,
         optimize=False,
         verbose=False,

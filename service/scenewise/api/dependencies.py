@@ -12,6 +12,7 @@ from scenewise.domain.filters import FILTER_EXAMPLE, Filter, read_filter
 from scenewise.errors import Unavailable
 from scenewise.library.folder.watcher import FolderWatcher
 from scenewise.library.local import LocalLibrary
+from scenewise.library.originals import Originals
 from scenewise.pipeline.batching import Priority
 from scenewise.settings import ApiKey
 
@@ -20,6 +21,7 @@ from scenewise.settings import ApiKey
 class Services:
     library: LocalLibrary
     folder: FolderWatcher | None
+    originals: Originals | None = None
 
     def folder_of(self, collection: str) -> FolderWatcher | None:
         return self.folder if self.folder and self.folder.collection == collection else None

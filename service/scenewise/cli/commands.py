@@ -84,11 +84,12 @@ def serve_command(
 
 
 @command()
+@option("--detailed", is_flag=True, help="also the model for detailed captions, a download of 1 GB")
 @with_settings(EngineSettings)
-def prepare_command(settings: EngineSettings) -> None:
+def prepare_command(settings: EngineSettings, detailed: bool) -> None:
     from scenewise_models.engine import prepare
 
-    prepare(settings)
+    prepare(settings, detailed=detailed)
 
 
 @command()

@@ -42,6 +42,7 @@ def serve(settings: ServerSettings, folder: Tree | None, collection: str) -> Non
         host, port = listener.getsockname()[:2]
         url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
         store, services = Store(database), Future[Services]()
+        originals = Originals(collection, folder.root, settings.max_body_mb) if folder else None
 
         def load() -> None:
             try:
@@ -49,7 +50,7 @@ def serve(settings: ServerSettings, folder: Tree | None, collection: str) -> Non
                 engine = library.inference.engine
                 engine.use_all_cores_when_alone()
                 watcher = FolderWatcher(library, folder, collection, settings.max_body_mb) if folder else None
-                services.set_result(Services(library, watcher))
+                services.set_result(Services(library, watcher, originals))
                 logger.info("Ready at %s, on %s in %s", url, engine.device, engine.precision)
             except Exception as error:
                 services.set_exception(error)
@@ -59,7 +60,6 @@ def serve(settings: ServerSettings, folder: Tree | None, collection: str) -> Non
             while not services.done():  # If this awaited the future, a shutdown would cancel it mid-load.
                 await asyncio.sleep(0.1)
             if not services.exception():
-                originals = Originals(collection, folder.root, settings.max_body_mb) if folder else None
                 backlog, watcher = services.result().library.backlog, services.result().folder
                 await asyncio.gather(backlog.run(originals), *([watcher.run()] if watcher else []))
 

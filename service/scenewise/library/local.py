@@ -6,6 +6,7 @@ import logging
 from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 
 from scenewise.domain.deletions import Deleted, Deletion
@@ -33,6 +34,7 @@ from scenewise.library.originals import Originals
 from scenewise.library.records import LocalRecords
 from scenewise.library.search.searcher import Searcher
 from scenewise.pipeline.cache import create_cache
+from scenewise.pipeline.detailed import DetailedCaptions
 from scenewise.pipeline.inference import Inference, hash_content
 from scenewise.settings import PipelineSettings
 from scenewise.storage.sql.model_change import ModelChange, Reindex, Upgrade
@@ -40,7 +42,7 @@ from scenewise.storage.sql.text_queue import TextQueue
 from scenewise.storage.store import Store
 from scenewise_models.engine import Engine
 from scenewise_models.pictures.decoding import IMAGE_SIDE, Picture
-from scenewise_models.results import CaptionOptions
+from scenewise_models.results import CaptionOptions, Scene
 
 logger = logging.getLogger(__name__)
 
@@ -62,6 +64,7 @@ class LocalLibrary(LocalRecords):
         self._search_id = SearchId(self._engine.search_id, self._engine.earlier_search_ids)
         self._captions = caption_model(self._engine, settings)
         self.inference = Inference(self._engine, cache, settings)
+        self._detailed = DetailedCaptions(self.inference, cache)
         super().__init__(store)
         self._searcher = Searcher(self._engine, self.inference, store, self._search_id)
         self._eraser = ThreadPoolExecutor(4, "eraser")  # Deleting a large collection takes minutes.
@@ -77,7 +80,15 @@ class LocalLibrary(LocalRecords):
         return self._engine.caption_id
 
     async def describe(self, image: bytes, options: CaptionOptions) -> Description:
-        return Description.of(await self.inference.describe_and_read(image, options))
+        return Description.of(await self.scene(image, options))
+
+    async def scene(self, image: bytes, options: CaptionOptions, *, whole: bool = True) -> Scene:
+        """Without `whole`, the scene may lack its `text`. A detailed caption takes the quick one's place."""
+        if options.style == "quick":
+            return await self.inference.describe_and_read(image, options, whole=whole)
+        quick = CaptionOptions(options.word_limit, people=options.people)
+        scene = await self.inference.describe_and_read(image, quick)
+        return replace(scene, captions=await self._detailed.captions(image, scene, options))
 
     async def add(self, collection: str, addition: Addition) -> AddedPhoto:
         """Add a photo, and return once it is committed."""

@@ -85,7 +85,7 @@ class Inference:
     async def describe_and_read(self, data: bytes, caption: CaptionOptions, *, whole: bool = True) -> Scene:
         """Without `whole`, only what the captions would quote is read, and `text` stays empty."""
         scene = await self.describe(data, caption)
-        quotes = self.engine.quotes and caption.style == "quick"
+        quotes = self.engine.quotes
         if not (scene.shows_text and (whole or quotes)):
             return scene
         is_scene = not is_about_text(scene.captions[0].text, scene.kind)
@@ -243,7 +243,8 @@ class Inference:
         return Scene(np.frombuffer(cached[:split], "<f4"), *_SCENE_JSON.validate_json(cached[split:]))
 
     def _scene_key(self, content_hash: str, caption: CaptionOptions | None) -> str:
-        caption_id = ",".join(map(str, [self.engine.caption_id, *astuple(caption)])) if caption else "none"
+        asked = caption and replace(caption, max_words=caption.word_limit)
+        caption_id = ",".join(map(str, [self.engine.caption_id, *astuple(asked)])) if asked else "none"
         return f"scenewise:scene{_SCENE_FORMAT}:{self.engine.search_id}:{caption_id}:{content_hash}"
 
     async def _cached(self, key: str) -> bytes | None:

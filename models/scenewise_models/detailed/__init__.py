@@ -1,0 +1,1 @@
+"""Detailed captions: SmolVLM writes, held to what the backbone and the reader found."""

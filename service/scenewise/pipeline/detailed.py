@@ -1,0 +1,45 @@
+"""Detailed captions have a cache entry and a queue of their own, since each takes about a second."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import astuple
+
+from pydantic import TypeAdapter
+
+from scenewise.errors import ModelUnavailable
+from scenewise.pipeline.batching import Batcher, Priority
+from scenewise.pipeline.cache import Cache
+from scenewise.pipeline.inference import Inference, hash_content
+from scenewise_models.errors import SetupError
+from scenewise_models.pictures.decoding import Picture
+from scenewise_models.results import DETAILED_VERSION, Caption, CaptionOptions, Scene
+
+_NICENESS = 10
+"""Quick captions and searches get most of any core that they share with a detailed caption."""
+_MOST_WORKERS, _QUEUE_SIZE = 2, 64
+"""Each worker uses every core. The second fills the gaps that the first leaves."""
+_JSON = TypeAdapter(tuple[Caption, ...])
+
+
+class DetailedCaptions:
+    def __init__(self, inference: Inference, cache: Cache) -> None:
+        self._inference, self._engine, self._cache = inference, inference.engine, cache
+        workers = min(self._engine.workers, _MOST_WORKERS)
+        self._queue = Batcher(self._write, "detailed captions", workers, 1, _QUEUE_SIZE, _NICENESS)
+
+    async def captions(self, data: bytes, scene: Scene, options: CaptionOptions) -> tuple[Caption, ...]:
+        """`scene` is the picture's own, with its quick captions and any text that was read."""
+        asked = repr([self._engine.caption_id, scene.main_words, *astuple(options)]).encode()
+        key = f"scenewise:detailed{DETAILED_VERSION}:{await hash_content(asked)}:{await hash_content(data)}"
+        if cached := await self._cache.get(key):
+            return _JSON.validate_json(cached)
+        job = await self._inference.decode(data), scene, options
+        captions = await asyncio.wrap_future(self._queue.submit(job, Priority.INTERACTIVE))
+        await self._cache.put(key, _JSON.dump_json(captions))
+        return captions
+
+    def _write(self, jobs: Sequence[tuple[Picture, Scene, CaptionOptions]]) -> list[tuple[Caption, ...]]:
+        try:
+            return [self._engine.detailed_captions(*job) for job in jobs]
+        except SetupError as error:
+            raise ModelUnavailable(str(error), "style") from error
