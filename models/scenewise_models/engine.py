@@ -117,9 +117,13 @@ class Engine:
         self, picture: Picture, scene: Scene, options: CaptionOptions
     ) -> tuple[Caption, ...]:
         """Returns the candidates, best first. `scene` is the picture's own, with any text that was read."""
-        writer, pooled = self.detailed_writer(), self.backbone.pictures(picture.pixels[None]).pooled
+        pooled = (
+            self.backbone.pictures(picture.pixels[None]).pooled
+            if scene.pooled is None
+            else scene.pooled[None]
+        )
         (found,) = self.heads.recogniser.recognise(pooled, [picture.pixels])
-        return writer.write(picture, found, scene, options)
+        return self.detailed_writer().write(picture, found, scene, options)
 
     def detailed_writer(self) -> DetailedWriter:
         """The first call downloads, builds and loads SmolVLM, or raises SetupError."""

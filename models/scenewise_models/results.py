@@ -1,6 +1,6 @@
 """What analysing a picture gives, and how its captions are asked for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:  # A command that only talks to a server starts sooner without NumPy.
@@ -9,7 +9,7 @@ if TYPE_CHECKING:  # A command that only talks to a server starts sooner without
 
 Style = Literal["quick", "detailed"]
 USUAL_WORDS: dict[Style, int] = {"quick": 20, "detailed": 30}
-DOUBTFUL_BELOW: dict[Style, float] = {"quick": 0.5, "detailed": 0.5}
+DOUBTFUL_BELOW: dict[Style, float] = {"quick": 0.5, "detailed": 0.7}
 """A caption with less confidence should be read by a person before it is published."""
 MAX_CONTEXT_LENGTH = 500
 DETAILED_VERSION = 1
@@ -96,3 +96,5 @@ class Scene:
     """The picture is worth reading. Until it is read, `text` and `main_words` are empty."""
     text: str = ""
     main_words: str = ""
+    pooled: "NDArray[np.float32] | None" = field(default=None, compare=False, repr=False)
+    """The backbone's own vector, which spares a detailed caption a second pass. A cached scene has none."""

@@ -13,8 +13,8 @@ from scenewise_models.detailed.wording import UNSAID, endings, in_neutral_words,
 WORDS = "a the dog red with and on of is it likely Rome 7 asian we , holding"
 
 
-def sentences(draft, *, fixed=1, is_whole=True, names=()):
-    return [polished(text) for text, _ in endings(draft, fixed, is_whole, {"bed"}, names)]
+def sentences(draft, *, is_whole=True, names=()):
+    return [polished(text) for text, _ in endings(draft, 1, is_whole, {"bed", "storm"}, names)]
 
 
 @pytest.mark.parametrize(
@@ -38,9 +38,9 @@ def test_a_draft_ends_only_after_a_whole_phrase_that_may_be_said(draft, expected
     assert list(dict.fromkeys(sentences(draft))) == expected
 
 
-def test_an_unfinished_phrase_and_a_definition_are_dropped():
+def test_an_unfinished_phrase_is_dropped():
     assert sentences("A dog with a large", is_whole=False) == ["A dog."]
-    assert sentences("An obi is a sash for a robe", fixed=len("An obi")) == ["An obi."]
+    assert sentences("A dog with a shiny, red", is_whole=False) == ["A dog."]
 
 
 def test_a_proper_name_is_said_only_if_it_was_given():

@@ -18,6 +18,8 @@ _MOST_STEPS = 19
 _BLOCKED, _WORDS_BEFORE_BLOCKING = 0.6, 5
 """A draft of this many words stops where this much of the next token's probability may not be said."""
 _WOULD_QUOTE, _SURE_COLOUR = 0.3, 0.3
+_BEGIN_A_DEFINITION = (" is", " are", " that", " which", ",", "-")
+"""After a name that it was made to say, SmolVLM is apt to define it: "A bittern is a wading bird"."""
 _PLAIN_COLOURS = COLOURS - {"black"}
 """The opening "A black" most often goes on "and white photo"."""
 
@@ -43,18 +45,18 @@ class Drafter:
         self._quotes = np.array([piece.strip() in ABOUT_TEXT or '"' in piece for piece in pieces])
         self._colours = np.array([piece[:1] == " " and piece[1:] in _PLAIN_COLOURS for piece in pieces])
         self._inside_words = np.array([piece[:1].isalnum() for piece in pieces])
-        self._capitalised = np.array([piece.istitle() and piece[1:].isalpha() for piece in pieces])
+        self._begin_a_definition = np.array([piece in _BEGIN_A_DEFINITION for piece in pieces])
         is_plain = re.compile(r" ?[a-z]+|[-,]|'s| TV?").fullmatch
         self._sayable = self._ends | [
             bool(is_plain(piece)) and not (piece[0] == " " and piece[1:] in UNSAID) for piece in pieces
         ]
 
     def drafts(
-        self, image: Image.Image, openings: Sequence[Opening], max_words: int, names: Collection[str] | None
+        self, image: Image.Image, openings: Sequence[Opening], max_words: int, names: Collection[str]
     ) -> list[Draft]:
-        """`names` are the words with capitals or digits that may be said. None allows any capital."""
-        sayable = self._sayable | (self._capitalised & (names is None))
-        sayable[[token for name in names or () for token in self._model.encode(f" {name}")]] = True
+        """`names` are the words with capitals or digits that may be said."""
+        sayable = self._sayable.copy()
+        sayable[[token for name in names for token in self._model.encode(f" {name}")]] = True
         requests = [
             f"The image is about: {one.hint}. {_REQUEST}" if one.hint else _REQUEST for one in openings
         ]
@@ -79,6 +81,7 @@ class Drafter:
         allowed = probabilities * sayable
         if not draft.surprises:
             allowed[self._inside_words] = 0  # Or our "protest" would become a "protestor".
+            allowed[self._begin_a_definition] = 0
             if draft.opening.is_second_choice:
                 allowed[allowed.argmax()] = 0
         token = int(allowed.argmax())
@@ -98,7 +101,9 @@ class Drafter:
             return False
         draft.is_whole = bool(self._ends[likeliest])
         would_quote = is_under_way and bool(probabilities[self._quotes].sum() >= _WOULD_QUOTE)
-        is_blocked = 1 - allowed.sum() >= _BLOCKED and len(draft.text.split()) >= _WORDS_BEFORE_BLOCKING
+        is_blocked = (
+            probabilities[~sayable].sum() >= _BLOCKED and len(draft.text.split()) >= _WORDS_BEFORE_BLOCKING
+        )
         if self._ends[token] or would_quote or (is_blocked and is_under_way):
             return False
         draft.surprises.append((len(draft.text), -float(np.log(allowed[token]))))

@@ -13,11 +13,9 @@ import numpy as np
 class Evidence(NamedTuple):
     constant: float
     agreement: float
-    """The backbone's cosine of the sentence and the picture, in tenths, as are the next two."""
+    """The backbone's cosine of the sentence and the picture, in tenths, as is the next."""
     behind_the_best: float
     """How much better another of the picture's sentences agrees."""
-    last_phrase_gain: float
-    """What the last phrase added to the agreement."""
     surprise: float
     """Minus SmolVLM's log-probability of the words that it chose, in tens."""
     greatest_surprise: float
@@ -25,18 +23,25 @@ class Evidence(NamedTuple):
     """How far it falls short of a telling length."""
     shared: float
     """The share of its words that another draft has too."""
-    name_probability: float
-    """That of our name for the subject, if the sentence has it."""
     name_surprise: float
     """How unlikely SmolVLM found our name, in tens, if it was made to say it."""
     is_graphic: float
-    kind_probability: float
-    """That of a graphic's or an artwork's kind, if the sentence begins with it."""
     quotes: float
     """It is of a graphic, and the words that were read will follow it."""
 
 
-WEIGHTS = Evidence(0, 1, -2, 0, -1, 0, -0.5, 0, 1, 0, -1, 1, 1)
+WEIGHTS = Evidence(
+    constant=1.14,
+    agreement=0.86,
+    behind_the_best=-1.43,
+    surprise=-1.55,
+    greatest_surprise=-0.22,
+    words_lacking=-0.81,
+    shared=0.73,
+    name_surprise=-0.59,
+    is_graphic=-1.33,
+    quotes=0.44,
+)
 
 
 def chance(evidence: Evidence) -> float:

@@ -18,7 +18,7 @@ SMOLVLM = HubModel(
 TOKEN_TABLE = "token_table.npy"
 """[49280, WIDTH] in half precision. It is compiled from the weights, and memory-mapped."""
 
-SEEN_SIDE = 384
+SEEN_SIDE = 448
 """The side of the picture that the vision tower is given. It was trained at 512."""
 LAYERS, WIDTH, HEADS, KEY_HEADS, HEAD_WIDTH = 32, 960, 15, 5, 64
 ROTARY_BASE, NORM_EPSILON = 100_000, 1e-5

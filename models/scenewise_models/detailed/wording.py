@@ -66,7 +66,6 @@ _FILLER = re.compile(
     r",? (?:is|are|can be) (?:shown|depicted|pictured|displayed|seen|visible|presented|featured|captured)\b"
     r"| (?:in|of) (?:the|this) (?:image|picture|photo|photograph|frame)\b"
 )
-_DEFINITION = re.compile(r",? (?:is|are) (?:an?|the|one) |, an? ")
 _PARTICIPLES = {"is": "", "are": "", "has": " with", "sits": " sitting", "poses": " posing"} | {
     f"{verb}s": f" {verb}ing" for verb in ("stand", "hold", "look", "wear", "play", "walk", "rest", "hang")
 }
@@ -77,12 +76,12 @@ _WORD = re.compile(r"[^\s,.;:]+")
 
 
 def endings(
-    draft: str, fixed: int, is_whole: bool, nouns: Container[str], names: Container[str] | None
+    draft: str, fixed: int, is_whole: bool, nouns: Container[str], names: Container[str]
 ) -> Iterator[tuple[str, int]]:
     """Yields each beginning of `draft` that can stand as a sentence, shortest first, with its length.
 
     The first `fixed` characters are ours, and are not questioned. `is_whole` says that SmolVLM ended the
-    sentence itself. After them, a word with a capital or a digit must be among `names`, if they are given.
+    sentence itself. After them, a word with a capital or a digit must be among `names`.
     """
     words = list(_WORD.finditer(draft))
     for word, following in zip_longest(words, words[1:]):
@@ -92,7 +91,8 @@ def endings(
         text, rest = _FILLER.sub("", draft[:end]), draft[end:]
         if end > fixed and (not _can_say(word[0], after, names) or _repeats(text)):
             return
-        is_a_break = (after in _BEGIN_A_PHRASE or rest.startswith(",")) and not _CLOSES_A_PHRASE.match(rest)
+        ends_a_clause = rest.startswith(",") and (word[0] in nouns or after.endswith("ing"))
+        is_a_break = (after in _BEGIN_A_PHRASE or ends_a_clause) and not _CLOSES_A_PHRASE.match(rest)
         if end == fixed:
             can_end = word[0] not in _NEVER_ENDS and (is_a_break or after in ("", "of"))
         elif is_whole and not rest:
@@ -101,8 +101,6 @@ def endings(
             can_end = is_a_break and _can_be_cut(text, nouns)
         if can_end and " " in text:
             yield text, end
-        if end == fixed and _DEFINITION.match(rest):
-            return
 
 
 def polished(text: str) -> str:
@@ -135,9 +133,9 @@ def is_gendered(text: str) -> bool:
     return not GENDERED_WORDS.isdisjoint(re.findall(r"[a-z]+", text.lower()))
 
 
-def _can_say(word: str, following: str, names: Container[str] | None) -> bool:
+def _can_say(word: str, following: str, names: Container[str]) -> bool:
     if word != word.lower() or any(map(str.isdigit, word)):
-        return names is None or word.removesuffix("'s") in names or word in ("T-shirt", "TV")
+        return word.removesuffix("'s") in names or word in ("T-shirt", "TV")
     return (word not in UNSAID or word in JUST_TEXT) and not (word in COLOURS_OF_SKIN and following in PEOPLE)
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from numpy.typing import NDArray
 
-from scenewise_models.detailed.context import borne_out, proper_words
+from scenewise_models.detailed.context import borne_out, hinted, proper_words
 from scenewise_models.detailed.drafting import Draft, Drafter
 from scenewise_models.detailed.judging import Evidence, chance
 from scenewise_models.detailed.openings import SURE_KIND, as_read, main_subject, openings
@@ -21,10 +21,11 @@ from scenewise_models.pictures.decoding import Picture
 from scenewise_models.reading.quoting import is_about_text, quoted, shortened, word_count
 from scenewise_models.results import Caption, CaptionOptions, Scene
 
-_ENDINGS_OF_A_DRAFT, _TELLING_WORDS = 3, 4
+_ENDINGS_OF_A_DRAFT, _TELLING_WORDS = 2, 4
 """A sentence with fewer content words than this is used only where its draft gives no longer one."""
-_WORD_BONUS, _HINT_BONUS, _NAME_BONUS = 0.01, 0.03, 0.1
+_WORD_BONUS, _HINT_BONUS, _NAME_BONUS = 0.005, 0.25, 0.2
 """These are added to a sentence's chance when ranking, since the safest one is seldom the most useful."""
+_CONTINENTS = "Africa Antarctica Asia Australia Europe North South America United States"
 _QUICK_SHARE = 0.45
 """A quick caption that stands in for a detailed one says too little, so it is always doubtful."""
 _BEFORE_A_QUOTE = "The text reads"
@@ -63,7 +64,9 @@ class DetailedWriter:
         for one in judged:
             best.setdefault(one.caption, Caption(one.caption, chance(one.evidence)))
         quick = scene.captions[0]
-        return tuple(best.values())[: options.candidates] or (Caption(quick.text, _QUICK_SHARE * quick.confidence),)
+        return tuple(best.values())[: options.candidates] or (
+            Caption(quick.text, _QUICK_SHARE * quick.confidence),
+        )
 
     def judged(
         self, picture: Picture, found: Recognition, scene: Scene, options: CaptionOptions
@@ -76,18 +79,16 @@ class DetailedWriter:
         subject = main_subject(found, self._lexicon)
         begun = openings(found, subject, picture.pixels, has_words=bool(main_words))
         if hint := borne_out(options.context, (subject or found.kind.finest).phrase, agreements):
-            begun.append(begun[-1]._replace(hint=hint, is_second_choice=False))
-        # The backbone knows the shapes of countries well enough to check a map's or a flag's name.
-        names = None if found.kind.finest.text in ("map", "flag") else proper_words(hint)
+            begun.append(hinted(hint, begun[-1], self._lexicon))
+        names = proper_words(hint)
+        if found.kind.kind.text == "map":  # Left free, SmolVLM names the wrong place more often than not.
+            names |= proper_words(f"{_CONTINENTS} {main_words}")
         task = _Task(found, subject, main_words, options, self._lexicon.forms, names)
         drafts = self._drafter.drafts(picture.image, begun, task.room, names)
         sentences = [one for draft in drafts for one in task.sentences(draft)]
         texts = list(dict.fromkeys(one.text for one in sentences))
         agreed = dict(zip(texts, (10 * agreements(texts)).tolist(), strict=True)) if texts else {}
-        return [
-            task.judged(one, before if before and before.draft is one.draft else one, drafts, agreed)
-            for before, one in zip([None, *sentences], sentences, strict=False)
-        ]
+        return [task.judged(one, drafts, agreed) for one in sentences]
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,7 @@ class _Task:
     main_words: str
     options: CaptionOptions
     nouns: Collection[str]
-    names: Collection[str] | None
+    names: Collection[str]
 
     @property
     def room(self) -> int:
@@ -126,32 +127,27 @@ class _Task:
         telling = (one for one in sentences if not self._words_lacking(one))
         return list(islice(telling, _ENDINGS_OF_A_DRAFT)) or sentences[-1:]
 
-    def judged(
-        self, one: Sentence, shorter: Sentence, drafts: Sequence[Draft], agreed: dict[str, float]
-    ) -> Judged:
+    def judged(self, one: Sentence, drafts: Sequence[Draft], agreed: dict[str, float]) -> Judged:
         found, opening, words = self.found, one.draft.opening, set(content_words(one.text))
         elsewhere = {word for draft in drafts if draft is not one.draft for word in content_words(draft.text)}
+        hint = set(content_words(opening.hint))
         has_name = bool(self.subject and self.subject.text.lower() in one.text.lower())
-        has_kind = found.kind.kind.text != "photo" and found.kind.finest.text in one.text
         evidence = Evidence(
             constant=1,
             agreement=agreed[one.text],
             behind_the_best=max(agreed.values()) - agreed[one.text],
-            last_phrase_gain=agreed[one.text] - agreed[shorter.text],
             surprise=sum(one.surprises) / 10,
             greatest_surprise=max(one.surprises, default=0),
             words_lacking=self._words_lacking(one),
             shared=len(words & elsewhere) / max(len(words), 1),
-            name_probability=found.names[0].probability if has_name else 0,
             name_surprise=one.draft.subject_surprise / 10 if found.shows_a_scene else 0,
             is_graphic=not found.shows_a_scene,
-            kind_probability=found.kind.probability if has_kind else 0,
             quotes=bool(self.main_words) and not found.shows_a_scene,
         )
         bonus = (
             _WORD_BONUS * len(words)
-            + _HINT_BONUS * bool(opening.hint)
-            + _NAME_BONUS * evidence.name_probability
+            + _HINT_BONUS * len(words & hint) / max(len(hint), 1)
+            + (_NAME_BONUS * found.names[0].probability if has_name else 0)
         )
         return Judged(self._with_words(one.text), evidence, bonus)
 

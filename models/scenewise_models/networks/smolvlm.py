@@ -62,7 +62,7 @@ def smolvlm_functions(folder: Path, precision: str, device: str) -> tuple[TorchF
             inputs_embeds=embeddings.to(dtype),
             position_ids=positions,
             attention_mask=mask.to(dtype),
-            past_key_values=cache,
+            cache=cache,
         ).last_hidden_state
         return [smolvlm.lm_head(states[:, wanted]), *(part for layer in cache for part in layer[:2])]
 

@@ -103,6 +103,7 @@ class ServedHeads:
                     self.recogniser.tags(picture, objects),
                     picture.kind.kind.text,
                     self._text_gate.sees_text(picture, size),
+                    pooled=features.pooled[row],
                 )
             )
         return scenes

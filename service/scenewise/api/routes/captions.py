@@ -27,7 +27,7 @@ from scenewise_models.results import (
 router = APIRouter(tags=["models"], dependencies=room_for(Priority.INTERACTIVE))
 
 
-class CaptionQuery(BaseModel):
+class CaptionQuery(BaseModel, str_strip_whitespace=True):
     style: Style = Field("quick", description="detailed takes about a second, and a download at first use.")
     context: str = Field(
         "", max_length=MAX_CONTEXT_LENGTH, description="Words from around the picture, for style=detailed."
@@ -44,11 +44,11 @@ class CaptionQuery(BaseModel):
     attention: bool = Field(False, description="Makes /v1/scenes return each word's attention weights.")
 
     def options(self) -> CaptionOptions:
-        if self.style == "quick" and self.context.strip():
+        if self.style == "quick" and self.context:
             raise InvalidRequest("context: it steers only a detailed caption. Add style=detailed.", "context")
         if self.style == "detailed" and self.attention:
             raise InvalidRequest("attention: only a quick caption has attention weights.", "attention")
-        return CaptionOptions(**self.model_dump() | {"context": self.context.strip()})
+        return CaptionOptions(**self.model_dump())
 
 
 class Candidate(BaseModel):
