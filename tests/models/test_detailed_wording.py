@@ -74,6 +74,6 @@ def test_neutral_words_keep_the_grammar(text, expected):
 
 @given(st.text(max_size=500))
 def test_any_context_gives_one_short_line_or_nothing(context):
-    hint = borne_out(context, "a dog", lambda texts: np.full(len(texts), 0.15))
+    hint = borne_out(context, "a dog", (), lambda texts: np.full(len(texts), 0.15))
     assert len(hint) <= 120 and "\n" not in hint
-    assert borne_out(context, "a dog", lambda texts: np.zeros(len(texts))) == ""
+    assert borne_out(context, "a dog", (), lambda texts: np.zeros(len(texts))) == ""

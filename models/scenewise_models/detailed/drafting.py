@@ -52,11 +52,17 @@ class Drafter:
         ]
 
     def drafts(
-        self, image: Image.Image, openings: Sequence[Opening], max_words: int, names: Collection[str]
+        self,
+        image: Image.Image,
+        openings: Sequence[Opening],
+        max_words: int,
+        names: Collection[str],
+        banned: Collection[str],
     ) -> list[Draft]:
-        """`names` are the words with capitals or digits that may be said."""
+        """`names` are the words with capitals or digits that may be said. `banned` ones are passed over."""
         sayable = self._sayable.copy()
         sayable[[token for name in names for token in self._model.encode(f" {name}")]] = True
+        passed_over = [self._model.encode(f" {word}")[0] for word in banned]
         requests = [
             f"The image is about: {one.hint}. {_REQUEST}" if one.hint else _REQUEST for one in openings
         ]
@@ -66,6 +72,7 @@ class Drafter:
             self._force(tree, draft, draft.opening.words, is_last=not draft.opening.subject)
         for _ in range(_MOST_STEPS):
             logits = tree.logits([draft.branch for draft in going])
+            logits[:, passed_over] = -np.inf
             odds = np.exp(logits - logits.max(1, keepdims=True))
             going = [
                 draft

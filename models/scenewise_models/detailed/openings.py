@@ -12,8 +12,8 @@ from scenewise_models.pictures.decoding import Picture
 from scenewise_models.reading.quoting import word_count
 from scenewise_models.results import Scene
 
-SURE_KIND = 0.6
-_LEAST_NAME = 0.3
+SURE_KIND, _SURELY_A_PHOTO = 0.6, 0.85
+_LEAST_NAME, _LEAST_HINT = 0.3, 0.5
 _LINKS = {"map": "of", "logo": "with", "document": "with"}
 _COLOURED = ("banner", "graphic", "poster", "logo", "icon", "emblem", "presentation slide")
 _GREY_RANGE = 12
@@ -31,32 +31,30 @@ class Opening(NamedTuple):
     is_second_choice: bool = False
     """SmolVLM's likeliest first word is passed over, since another draft has it."""
     hint: str = ""
-    """Words from the context, which are put into the request."""
+    """The request says that the picture is about this."""
 
 
 FREE = Opening("A")
 
 
 def openings(
-    found: Recognition, subject: Name | None, pixels: NDArray[np.uint8], *, has_words: bool
+    found: Recognition, lexicon: Lexicon, pixels: NDArray[np.uint8], *, has_words: bool
 ) -> list[Opening]:
     """The first is ours. A second leaves SmolVLM free, unless the picture is surely a graphic with words."""
-    kind = found.kind.kind.text
-    if not found.shows_a_scene:
-        is_settled = has_words and found.kind.probability >= SURE_KIND
-        return [_of_a_graphic(found)] if is_settled else [_of_a_graphic(found), FREE]
-    if kind in ART:
-        medium = f"A {kind} of"
-        free = Opening(medium) if found.kind.probability >= SURE_KIND else FREE
-    else:
-        medium = "A black and white photo of" if kind == "photo" and _is_grey(pixels) else ""
-        free = Opening(medium) if medium else FREE
-    if subject is None:
-        return [Opening(medium), FREE] if medium else [FREE, FREE._replace(is_second_choice=True)]
-    article = subject.phrase.removesuffix(subject.text).strip()
-    if not (words := f"{medium} {article}".strip()):
-        return [Opening(_capitalised(subject.text)), free]
-    return [Opening(_capitalised(words), subject.text), free]
+    kind, is_sure = found.kind.kind.text, found.kind.probability >= SURE_KIND
+    if not found.shows_a_scene and (is_sure or has_words):
+        return [_of_a_graphic(found)] if is_sure and has_words else [_of_a_graphic(found), FREE]
+    medium = f"A {kind} of" if kind in ART and found.shows_a_scene else ""
+    if kind == "photo" and found.kind.probability >= _SURELY_A_PHOTO and _is_grey(pixels):
+        medium = "A black and white photo of"
+    if subject := main_subject(found, lexicon):
+        free = Opening(medium) if medium and is_sure else FREE
+        if words := f"{medium} {subject.phrase.removesuffix(subject.text)}".strip():
+            return [Opening(capitalised(words), subject.text), free]
+        return [Opening(capitalised(subject.text)), free]
+    likely = (lexicon.names[one.name] for one in found.names if one.probability >= _LEAST_HINT)
+    hint = next((name.phrase for name in likely if name.text != "person"), "")
+    return [Opening(medium or FREE.words, is_second_choice=not (medium or hint), hint=hint), FREE]
 
 
 def main_subject(found: Recognition, lexicon: Lexicon) -> Name | None:
@@ -91,10 +89,10 @@ def _of_a_graphic(found: Recognition) -> Opening:
     link = _LINKS.get(kind, "showing") if kind not in ART else "with"
     if finest.text in _COLOURED:
         return Opening(finest.phrase.split()[0].capitalize(), finest.text, link)
-    return Opening(_capitalised(finest.phrase), link=link)
+    return Opening(capitalised(finest.phrase), link=link)
 
 
-def _capitalised(text: str) -> str:
+def capitalised(text: str) -> str:
     return text[0].upper() + text[1:]
 
 

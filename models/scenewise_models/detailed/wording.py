@@ -136,6 +136,8 @@ def is_gendered(text: str) -> bool:
 def _can_say(word: str, following: str, names: Container[str]) -> bool:
     if word != word.lower() or any(map(str.isdigit, word)):
         return word.removesuffix("'s") in names or word in ("T-shirt", "TV")
+    if word == "is" and following in ("a", "an"):  # It would be a definition.
+        return False
     return (word not in UNSAID or word in JUST_TEXT) and not (word in COLOURS_OF_SKIN and following in PEOPLE)
 
 

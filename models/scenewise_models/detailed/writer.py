@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from numpy.typing import NDArray
 
-from scenewise_models.detailed.context import borne_out, hinted, proper_words
+from scenewise_models.detailed.context import borne_out, hinted, proper_words, without_brands
 from scenewise_models.detailed.drafting import Draft, Drafter
 from scenewise_models.detailed.judging import Evidence, chance
 from scenewise_models.detailed.openings import SURE_KIND, as_read, main_subject, openings
@@ -23,7 +23,7 @@ from scenewise_models.results import Caption, CaptionOptions, Scene
 
 _ENDINGS_OF_A_DRAFT, _TELLING_WORDS = 2, 4
 """A sentence with fewer content words than this is used only where its draft gives no longer one."""
-_WORD_BONUS, _HINT_BONUS, _NAME_BONUS = 0.005, 0.25, 0.2
+_WORD_BONUS, _HINT_BONUS, _NAME_BONUS = 0.005, 0.35, 0.2
 """These are added to a sentence's chance when ranking, since the safest one is seldom the most useful."""
 _CONTINENTS = "Africa Antarctica Asia Australia Europe North South America United States"
 _QUICK_SHARE = 0.45
@@ -76,18 +76,24 @@ class DetailedWriter:
         def agreements(texts: Sequence[str]) -> Floats:
             return dot(unit(self._text_vectors(texts)), found.picture)
 
-        subject = main_subject(found, self._lexicon)
-        begun = openings(found, subject, picture.pixels, has_words=bool(main_words))
-        if hint := borne_out(options.context, (subject or found.kind.finest).phrase, agreements):
+        subject, nouns = main_subject(found, self._lexicon), self._lexicon.forms
+        begun = openings(found, self._lexicon, picture.pixels, has_words=bool(main_words))
+        if hint := borne_out(options.context, (subject or found.kind.finest).phrase, nouns, agreements):
             begun.append(hinted(hint, begun[-1], self._lexicon))
         names = proper_words(hint)
         if found.kind.kind.text == "map":  # Left free, SmolVLM names the wrong place more often than not.
             names |= proper_words(f"{_CONTINENTS} {main_words}")
-        task = _Task(found, subject, main_words, options, self._lexicon.forms, names)
-        drafts = self._drafter.drafts(picture.image, begun, task.room, names)
+        # With no words to quote, "a building with a sign" tells nothing, and SmolVLM is fond of it.
+        is_of_a_sign = any("sign" in self._lexicon.names[one.name].text for one in found.names[:1])
+        banned = () if main_words or is_of_a_sign else ("sign", "label")
+        task = _Task(found, subject, main_words, options, nouns, names, hint)
+        drafts = self._drafter.drafts(picture.image, begun, task.room, names, banned)
         sentences = [one for draft in drafts for one in task.sentences(draft)]
         texts = list(dict.fromkeys(one.text for one in sentences))
-        agreed = dict(zip(texts, (10 * agreements(texts)).tolist(), strict=True)) if texts else {}
+        if not texts:
+            return []
+        cosines = agreements([without_brands(text, hint, nouns) for text in texts])
+        agreed = dict(zip(texts, (10 * cosines).tolist(), strict=True))
         return [task.judged(one, drafts, agreed) for one in sentences]
 
 
@@ -101,6 +107,8 @@ class _Task:
     options: CaptionOptions
     nouns: Collection[str]
     names: Collection[str]
+    hint: str
+    """The part of the context that the picture bears out."""
 
     @property
     def room(self) -> int:
@@ -128,9 +136,9 @@ class _Task:
         return list(islice(telling, _ENDINGS_OF_A_DRAFT)) or sentences[-1:]
 
     def judged(self, one: Sentence, drafts: Sequence[Draft], agreed: dict[str, float]) -> Judged:
-        found, opening, words = self.found, one.draft.opening, set(content_words(one.text))
+        found, words = self.found, set(content_words(one.text))
         elsewhere = {word for draft in drafts if draft is not one.draft for word in content_words(draft.text)}
-        hint = set(content_words(opening.hint))
+        hint = set(content_words(self.hint))
         has_name = bool(self.subject and self.subject.text.lower() in one.text.lower())
         evidence = Evidence(
             constant=1,
