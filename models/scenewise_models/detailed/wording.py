@@ -35,7 +35,8 @@ _GUESSES = _words(
     "serene lovely charming cute adorable delicious handsome attractive amazing impressive breathtaking"
 )
 _ABOUT_THE_CAPTION = _words("i we you our your my this these here focal focus subject")
-UNSAID = SENSITIVE_WORDS | ABOUT_TEXT | _GUESSES | _ABOUT_THE_CAPTION
+_OF_SKIN = _words("skinned complexion")
+UNSAID = SENSITIVE_WORDS | _OF_SKIN | ABOUT_TEXT | _GUESSES | _ABOUT_THE_CAPTION
 
 _BEGIN_A_PHRASE = _words(
     "with in on at near next beside behind under beneath over above below against across along around among "
@@ -129,6 +130,10 @@ def content_words(text: str) -> list[str]:
     return [word for word in words if word in COLOURS or word not in _NEVER_LAST]
 
 
+def names_an_ape(text: str) -> bool:
+    return bool(re.search(r"\b(ape|monkey|gorilla|chimp|chimpanzee|orangutan|baboon|primate)s?\b", text))
+
+
 def is_gendered(text: str) -> bool:
     return not GENDERED_WORDS.isdisjoint(re.findall(r"[a-z]+", text.lower()))
 
@@ -138,7 +143,9 @@ def _can_say(word: str, following: str, names: Container[str]) -> bool:
         return word.removesuffix("'s") in names or word in ("T-shirt", "TV")
     if word == "is" and following in ("a", "an"):  # It would be a definition.
         return False
-    return (word not in UNSAID or word in JUST_TEXT) and not (word in COLOURS_OF_SKIN and following in PEOPLE)
+    return (UNSAID.isdisjoint(word.split("-")) or word in JUST_TEXT) and not (
+        word in COLOURS_OF_SKIN and following in PEOPLE
+    )
 
 
 def _can_be_cut(text: str, nouns: Container[str]) -> bool:
