@@ -63,6 +63,11 @@ class Query:
     """Photos that show these things are left out."""
     excluded_ids: tuple[str, ...] = ()
 
+    @property
+    def judged(self) -> Floats:
+        """The vector by which photos match."""
+        return self.vector if self.sought is None else self.sought
+
 
 @dataclass(frozen=True)
 class Hit:

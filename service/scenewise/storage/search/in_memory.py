@@ -5,14 +5,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 
-from scenewise.domain.queries import Floats, Found, Query
+from scenewise.domain.queries import Found, Query
 from scenewise.errors import DatabaseDamaged, NotFound, Unavailable
-from scenewise.storage.search.ranking import Nearest, Scores, rank
-from scenewise.storage.search.vector_index import Scan, VectorIndex
+from scenewise.storage.search.ranking import rank
+from scenewise.storage.search.vector_index import VectorIndex
 from scenewise.storage.sql import collection_rows
 from scenewise.storage.sql.collection_rows import CollectionRow
 from scenewise.storage.sql.database import Database
-from scenewise.storage.sql.key_sets import KeySet
 from scenewise.storage.sql.photo_rows import PhotoRows, open_photos
 from scenewise.storage.sql.snapshot import Snapshot
 
@@ -45,7 +44,8 @@ class InMemorySearch:
                 with open_photos(self._database, collection, search_id) as rows:
                     snapshot = Snapshot(rows)
                     if held and index and held.catch_up(snapshot, index, last_key):
-                        return rank(snapshot, query, _nearest(snapshot, index), len(index))
+                        scan = index.scan(query.judged, partial(snapshot.exact_scores, query.judged))
+                        return rank(snapshot, query, scan, len(index))
                     if snapshot.dimensions() is None:
                         return Found([])
             except NotFound:
@@ -65,17 +65,6 @@ class InMemorySearch:
         if held.collection != collection:
             held = self._indexes[collection.name] = fresh
         return held
-
-
-def _nearest(snapshot: Snapshot, index: VectorIndex) -> Nearest:
-    scans: dict[bytes, Scan] = {}
-
-    def nearest(vector: Floats, limit: int, among: KeySet) -> Scores:
-        if (name := vector.tobytes()) not in scans:
-            scans[name] = index.scan(vector, partial(snapshot.exact_scores, vector))
-        return scans[name].best(limit, among)
-
-    return nearest
 
 
 class _CollectionIndex:

@@ -6,23 +6,19 @@ only hold the words, and do not seem to show the thing, come last.
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from operator import itemgetter
 
-from scenewise.domain.queries import Floats, Found, Query, Strength
+from scenewise.domain.queries import Found, Query, Strength
+from scenewise.storage.search.scores import Nearest, Scores, best_of
 from scenewise.storage.search.word_hits import WordHits, keys_showing
 from scenewise.storage.sql.key_sets import EVERY_PHOTO, NO_PHOTO, KeySet
 from scenewise.storage.sql.snapshot import Snapshot
 from scenewise_models.matching import DOUBTFUL_SCORE, is_strong
 
-Scores = dict[int, float]
-"""Photos' scores by their keys, best first."""
-Nearest = Callable[[Floats, int, KeySet], Scores]
-"""An index scores so many of these photos, those nearest to the vector."""
-
-_MOST_COUNTED, _LEAST_COUNTED, _COUNTING_BUDGET = 1000, 30, 5_000_000
+_MOST_COUNTED, _COUNTING_BUDGET = 1000, 2_000_000
 """Counting a match takes its exact score, so fewer are counted where the scan itself takes longer."""
+_LEAST_WORTH_COUNTING = 50
+"""Finding one page scores about this many photos anyway."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +37,7 @@ def rank(snapshot: Snapshot, query: Query, nearest: Nearest, photos: int) -> Fou
     end = options.offset + options.limit
     words = WordHits.find(snapshot, query.text, allowed).with_text(
         snapshot.keys_with_text(query.text, allowed),
-        lambda among: max(nearest(_sought(query), 1, among & allowed).values(), default=-1),
+        lambda among: max(nearest.best(1, among & allowed).values(), default=-1),
     )
     matches = _matches(query, words, nearest, allowed, photos)
     passed = KeySet.of(matches.scores)
@@ -51,7 +47,7 @@ def rank(snapshot: Snapshot, query: Query, nearest: Nearest, photos: int) -> Fou
     page = dict(_in_order(matches)[options.offset : end])
     closest: Scores = {}
     if query.rule and matches.are_all_counted and matches.total <= end:
-        closest = nearest(_sought(query), options.limit, allowed - passed)
+        closest = nearest.best(options.limit, allowed - passed)
     exact, best = set((words.exact & passed).keys.tolist()), max(matches.scores.values(), default=0)
 
     def strength(key: int) -> Strength:
@@ -61,11 +57,6 @@ def rank(snapshot: Snapshot, query: Query, nearest: Nearest, photos: int) -> Fou
 
     hits = snapshot.hits([(key, score, strength(key)) for key, score in (page | closest).items()])
     return Found(hits[: len(page)], matches.total, matches.are_all_counted, hits[len(page) :])
-
-
-def best_of(scores: Scores, limit: int) -> Scores:
-    """Return the best scores. Ties are in the order of their keys."""
-    return dict(sorted(sorted(scores.items()), key=itemgetter(1), reverse=True)[:limit])
 
 
 def _in_order(matches: _Matches) -> list[tuple[int, float]]:
@@ -79,10 +70,6 @@ def _in_order(matches: _Matches) -> list[tuple[int, float]]:
     return [(key, max(score, floor)) for key, score in ordered.items() if key in leading] + rest
 
 
-def _sought(query: Query) -> Floats:
-    return query.vector if query.sought is None else query.sought
-
-
 def _allowed(snapshot: Snapshot, query: Query) -> KeySet:
     only = query.options.filter
     allowed = snapshot.keys_matching(only.condition) if only else EVERY_PHOTO
@@ -92,41 +79,49 @@ def _allowed(snapshot: Snapshot, query: Query) -> KeySet:
 
 
 def _matches(query: Query, words: WordHits, nearest: Nearest, allowed: KeySet, photos: int) -> _Matches:
-    options, rule, vector = query.options, query.rule, _sought(query)
+    options, rule = query.options, query.rule
     needed = options.offset + options.limit
     if query.sought is not None:  # Steering may bring any of them to the top.
         needed = max(needed, _MOST_COUNTED)
-    counted = min(max(_COUNTING_BUDGET // max(photos, 1), _LEAST_COUNTED), _MOST_COUNTED) if rule else 0
-    counted = max(counted, needed) + 1
+    counted = min(_COUNTING_BUDGET // max(photos, 1), _MOST_COUNTED) if rule else 0
+    counted = max(counted, needed) + 1 if counted >= _LEAST_WORTH_COUNTING or not rule else needed
 
     def passing(among: KeySet, least: float) -> Scores:
         """Return the best photos that reach `least`, as far as they are counted."""
-        scores = nearest(vector, needed, among)
+        scores = nearest.best(needed, among)
         if len(scores) == needed and min(scores.values()) >= least:
-            scores = nearest(vector, counted, among)
+            scores = nearest.best(counted, among)
         return {key: score for key, score in scores.items() if score >= least}
 
     least, others = -math.inf if options.min_score is None else options.min_score, allowed - words.exact
-    best_other = max(nearest(vector, needed, others).values(), default=-1)
-    exact, leading = passing(words.exact, least), words.leading(best_other)
+    top = nearest.best(needed, others)
+    exact, leading = passing(words.exact, least), words.leading(max(top.values(), default=-1))
     scores = exact | passing(leading, least)
     if not rule:
-        by_score = passing(others, least)
-        scores |= by_score
+        scores |= (by_score := passing(others, least))
         return _Matches(scores, leading, NO_PHOTO, len(scores), max(len(exact), len(by_score)) < counted)
 
-    named, best = passing(words.named, rule.floor), max([best_other, *exact.values()])
-    cut = rule.cut(best, allowed.count(photos), is_named=bool(named))
+    best = max([-1, *top.values(), *exact.values()])
+    is_named = bool(_reaching(top, rule.floor) & words.named) or bool(passing(words.named, rule.floor))
+    cut = rule.cut(best, allowed.count(photos), is_named=is_named)
     by_score = passing(others, cut)
+    # Once the counting has stopped, the other named photos are too far down to be on the page.
+    named = {} if len(by_score) == counted and not exact else passing(words.named, rule.floor)
     with_names = passing(words.with_names, rule.cut(best, photos, is_named=True))
     with_names |= passing(words.with_names & words.named, rule.floor)
+    scores |= by_score | named | with_names
     leading |= KeySet.of(with_names)
     unseen = KeySet.of(key for key, score in exact.items() if score < cut and key not in named)
-    scores |= by_score | named | with_names
-    # Photos that hold the words are counted with no score, since nearly all of them reach the floor.
-    known = KeySet.of(scores) | words.exact | (words.named if len(named) == counted else NO_PHOTO)
-    are_all_counted = max(map(len, (by_score, named, with_names))) < counted
-    return _Matches(scores, leading, unseen - leading, known.count(photos), are_all_counted)
+
+    known = KeySet.of(scores) | words.exact
+    if has_stopped := max(map(len, (by_score, named, with_names))) >= counted:
+        # Named photos are counted with no score, since nearly all of them reach the floor.
+        known |= words.named | (_reaching(nearest.scored, cut) & allowed)
+    return _Matches(scores, leading, unseen - leading, known.count(photos), not has_stopped)
+
+
+def _reaching(scores: Scores, least: float) -> KeySet:
+    return KeySet.of(key for key, score in scores.items() if score >= least)
 
 
 def _steered(snapshot: Snapshot, query: Query, matches: _Matches) -> _Matches:

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scenewise.domain.queries import Floats
-from scenewise.storage.search.ranking import Scores, best_of
+from scenewise.storage.search.scores import Scores, best_of
 from scenewise.storage.sql.key_sets import EVERY_PHOTO, KeySet
 
 Scorer = Callable[[list[int]], Scores]
@@ -101,11 +101,17 @@ class Scan:
         self._index, self._scaled, self._score = index, scaled, score
         self._least_error = _ERROR * float(np.linalg.norm(scaled))
         self._depth, self._keys, self._estimates = 0, np.empty(0, np.int64), np.empty(0, np.float32)
-        self._scored: Scores = {}
+        self.scored: Scores = {}
         self._asked: set[int] = set()
+        self._answers: dict[tuple[int, KeySet], Scores] = {}
 
     def best(self, limit: int, among: KeySet = EVERY_PHOTO) -> Scores:
         """Return the best keys and their exact scores."""
+        if (limit, among) not in self._answers:
+            self._answers[limit, among] = self._best(limit, among) if among else {}
+        return self._answers[limit, among]
+
+    def _best(self, limit: int, among: KeySet) -> Scores:
         if not among.is_complement and len(among.keys) <= _MAX_WITHOUT_SCAN:
             return best_of(self._exact(among.keys.tolist()), limit)
         exact: Scores = {}
@@ -127,9 +133,9 @@ class Scan:
 
     def _exact(self, keys: list[int]) -> Scores:
         if new := [key for key in keys if key not in self._asked]:
-            self._scored |= self._score(new)
+            self.scored |= self._score(new)
             self._asked.update(new)
-        return {key: self._scored[key] for key in keys if key in self._scored}
+        return {key: self.scored[key] for key in keys if key in self.scored}
 
     def _candidates(self, first: int, among: KeySet) -> Iterator[tuple[NDArray, Floats]]:
         """Yield keys and estimated scores, best first, in growing groups. Each deeper scan starts over."""

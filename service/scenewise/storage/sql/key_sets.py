@@ -19,7 +19,8 @@ class KeySet:
 
     @staticmethod
     def of(keys: Iterable[int]) -> "KeySet":
-        return _distinct(np.fromiter(keys, np.int64))
+        distinct = sorted(set(keys))
+        return KeySet(np.array(distinct, np.int64)) if distinct else NO_PHOTO
 
     def __bool__(self) -> bool:
         return self.is_complement or bool(len(self.keys))
@@ -28,8 +29,12 @@ class KeySet:
         return KeySet(self.keys, not self.is_complement)
 
     def __and__(self, other: "KeySet") -> "KeySet":
-        if other.is_complement and not len(other.keys):
-            return self
+        if not len(other.keys):
+            return self if other.is_complement else other
+        if not len(self.keys):
+            return other if self.is_complement else self
+        if not (self.is_complement or other.is_complement) and len(other.keys) < len(self.keys):
+            return other & self  # The fewer keys are looked up among the more.
         if not self.is_complement:
             return KeySet(self.keys[other.holds(self.keys)])
         return ~_distinct(np.concatenate([self.keys, other.keys])) if other.is_complement else other & self
@@ -68,4 +73,6 @@ def read_keys(rows: PhotoRows, statement: sa.Select, **parameters: object) -> Ke
 
 def _distinct(keys: NDArray[np.int64]) -> KeySet:
     ordered = np.sort(keys, kind="stable")  # This kind is quickest for keys that come in sorted runs.
-    return KeySet(ordered[np.diff(ordered, prepend=-1) > 0])
+    is_new = np.ones(len(ordered), bool)
+    is_new[1:] = ordered[1:] != ordered[:-1]
+    return KeySet(ordered[is_new])

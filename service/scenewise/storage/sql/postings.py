@@ -108,6 +108,8 @@ def keys_with_words(rows: PhotoRows, words: Sequence[str], sources: Sequence[Sou
     """
     if not 1 <= len(words) <= MAX_WORDS:
         return NO_PHOTO
+    if len(words) == 1:
+        return read_keys(rows, _keys_with_words(1), **_parameters([_word_terms(words[0], sources)]))
     counted = []
     for word in sorted(words, key=lambda word: (-len(word), word)):
         either = _word_terms(word, sources)
