@@ -61,10 +61,11 @@ _people = option(
     default="described",
     help='neutral says "person" or "child"',
 )
+_BARS = ", ".join(f"{bar} if {style}" for style, bar in DOUBTFUL_BELOW.items())
 _min_confidence = option(
     "--min-confidence",
     type=click.FloatRange(0, 1),
-    help=f"write no caption with less confidence into a file (default: {DOUBTFUL_BELOW['detailed']})",
+    help=f"write no caption with less into a file (default: {_BARS})",
 )
 
 
