@@ -85,6 +85,17 @@ def test_it_shows_then_writes_the_same_text_and_the_check_then_passes(alt, site,
     assert alt(site, "--check").status == 0
 
 
+def test_by_default_a_banner_gets_a_detailed_caption_that_quotes_it(site, server, tmp_path):
+    words = '<rect width="90" height="30" fill="gold"/><text x="6" y="20" font-size="13">Summer sale</text>'
+    (site / "sale.svg").write_text(BANNER.format(words))
+    (site / "a.html").write_text("<img src=sale.svg>")
+    with pytest.raises(SystemExit):
+        main(["alt", str(site), "--write", "--url", server.url, "--cache-dir", str(tmp_path / "cache")])
+    assert re.fullmatch(
+        '<img alt="A.*&quot;Summer sale&quot;.*" src=sale.svg>', (site / "a.html").read_text()
+    )
+
+
 def test_a_doubtful_caption_is_listed_and_not_written(alt, site):
     (site / "a.md").write_text("![](img/cat.jpg)")
     run = alt(site, "--write", "--min-confidence", 1)
