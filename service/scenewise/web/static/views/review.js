@@ -61,26 +61,18 @@ const addRows = oneAtATime(async () => {
     signal.throwIfAborted();
     for (const { id } of unlisted().slice(0, current.wanted - rows.size)) addRow(current, id);
     current.hasMore = unlisted().length > 0;
-    showEnd(current);
+    const end = endOf(current);
+    if (end.textContent !== notices.textContent) fill(notices, end);
   } catch (error) {
     showFailure(notices, "The captions could not be loaded", addRows)(error);
   }
 });
 
-function showEnd(current) {
-  const { collection, rows, hasMore } = current;
-  const end = hasMore
-    ? el(
-        "div",
-        { class: "notice" },
-        button("Show more", () => editNext(list.lastChild)),
-      )
-    : rows.size
-      ? el("p", { class: "notice muted", role: "status" }, "That is the last one.")
-      : collection.count
-        ? notice("All reviewed", "Every caption here is edited or approved.")
-        : noPhotos();
-  if (end.textContent !== notices.textContent) fill(notices, end);
+function endOf({ collection, rows, hasMore }) {
+  const more = button("Show more", () => editNext(list.lastChild));
+  if (hasMore) return el("div", { class: "notice" }, more);
+  if (rows.size) return el("p", { class: "notice muted", role: "status" }, "That is the last one.");
+  return collection.count ? notice("All reviewed", "Every caption here is edited or approved.") : noPhotos();
 }
 
 async function editNext(item) {

@@ -127,7 +127,7 @@ function summarise() {
 function count({ total, total_exact }, params) {
   if (likeOf(params)) return "Most alike first";
   if (!params.q) return counted(total, "photo");
-  return total_exact ? counted(total, "match", "matches") : `Over ${number(total)} matches`;
+  return total_exact ? counted(total, "match", "matches") : `At least ${number(total)} matches`;
 }
 
 /** These say which photos a condition left out, or that it names something that no photo has. */
