@@ -21,11 +21,16 @@ LAUNCHES = {
         "channel": "moz-firefox",  # This drives a stock Firefox, through WebDriver BiDi.
         "firefox_user_prefs": {
             "network.dns.localDomains": OTHER_NAME,
-            # Every test would otherwise start several processes.
+            # The rest save work: processes for each test, files on disk, and frames that nobody sees.
             "fission.autostart": False,
             "dom.ipc.processCount": 1,
             "dom.ipc.keepProcessesAlive.web": 1,
             "dom.ipc.processPrelaunch.enabled": False,
+            "browser.cache.disk.enable": False,
+            "browser.chrome.site_icons": False,
+            "places.history.enabled": False,
+            "layout.frame_rate": 30,
+            "ui.prefersReducedMotion": 1,
         },
     },
 }
@@ -149,6 +154,13 @@ def collect(server, photos):
         return name
 
     return collect
+
+
+@pytest.fixture
+def detailed_model(server, photos):
+    """The first detailed caption may download and build its model, which takes longer than a page waits."""
+    asked = {"files": {"image": photos["cat"]}, "params": {"style": "detailed"}, "timeout": 1200}
+    server.http.post("/v1/captions", **asked).raise_for_status()
 
 
 @pytest.fixture(scope="module")

@@ -67,11 +67,12 @@ def test_a_turned_picture_is_shown_upright_as_the_server_sees_it(visit, tmp_path
         expect(page.locator(".figure img")).to_have_js_property("naturalWidth", height)
 
 
+@pytest.mark.usefixtures("detailed_model")
 def test_a_detailed_caption_is_steered_by_context_and_tags_lead_to_a_search(visit, server, photos):
     page = visit("/#describe?in=page")
     give(page, {"cat.jpg": photos["cat"]})
     expect(page.locator(".word").first).to_be_visible()
-    page.get_by_label("Detailed").check()
+    page.get_by_role("checkbox", name="Detailed").check()
     page.get_by_label("Context").fill("Our cat Miso")
     with page.expect_request(re.compile(r"style=detailed&context=Our\+cat\+Miso")):
         page.keyboard.press("Enter")

@@ -4,6 +4,7 @@ import csv
 import json
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from scenewise_models.results import DOUBTFUL_BELOW
@@ -158,6 +159,7 @@ def test_enter_goes_on_past_the_rows_that_are_listed(visit, server, collect, pho
     expect(fields).to_have_count(22)
 
 
+@pytest.mark.usefixtures("detailed_model")
 def test_detailed_captions_wait_to_be_checked(visit, server, collect):
     name, bar = collect("cat", "car", "dog", "cup"), DOUBTFUL_BELOW["quick"]
     confidences = {"cat.jpg": 0.1, "car.jpg": 0.2, "dog.jpg": bar - 0.01, "cup.jpg": bar}

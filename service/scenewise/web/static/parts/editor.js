@@ -15,9 +15,9 @@ const badge = (kind, wording) => el("span", { class: `badge ${kind}` }, wording)
 
 function badgesOf(photo, draft) {
   if (photo.gone) return [badge("low", "No longer in the collection")];
-  if (draft?.offer) return [badge("low", "Detailed, not saved"), confidenceBadge(draft.offer.confidence)];
+  if (draft?.offer) return [badge("low", "Detailed, not saved"), confidenceBadge(draft.offer)];
   if (draft) return [badge("low", "Not saved")];
-  if (!photo.caption_edited) return [confidenceBadge(photo.confidence)];
+  if (!photo.caption_edited) return [confidenceBadge(photo)];
   return [badge("good", photo.caption ? "Reviewed" : "Decorative")];
 }
 

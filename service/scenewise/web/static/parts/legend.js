@@ -4,7 +4,7 @@ import { button, el, row, section, styled } from "../base/dom.js";
 import { colourOf } from "./figure.js";
 import { percent } from "../base/format.js";
 
-/** This is the bar of the server's `doubtful`. */
+/** This is the server's bar for a quick caption. */
 export const DOUBTFUL_BELOW = 0.5;
 const SURE_FROM = 0.8;
 const MOST_RELATIONS = 10;
@@ -70,11 +70,9 @@ export function attendedCaption(figure, { caption, attention, objects }) {
   return el("div", {}, el("p", { class: "caption" }, words), readout);
 }
 
-export function confidenceBadge(confidence) {
-  const [level, word] =
-    confidence < DOUBTFUL_BELOW
-      ? ["low", "Doubtful"]
-      : ["fair", confidence < SURE_FROM ? "Plausible" : "Confident"];
+/** A reply says itself whether it is doubtful, since each style has its own bar. A stored photo does not. */
+export function confidenceBadge({ confidence, doubtful = confidence < DOUBTFUL_BELOW }) {
+  const word = doubtful ? "Doubtful" : confidence < SURE_FROM ? "Plausible" : "Confident";
   const title = `The estimated chance that nothing in the caption is false is ${percent(confidence)}.`;
-  return el("span", { class: `badge ${level}`, title }, word);
+  return el("span", { class: doubtful ? "badge low" : "badge", title }, word);
 }

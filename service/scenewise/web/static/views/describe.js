@@ -96,7 +96,7 @@ function show({ figure, scene }) {
     el(
       "div",
       { class: "row spread" },
-      confidenceBadge(scene.confidence),
+      confidenceBadge(scene),
       copyButton(() => scene.caption),
     ),
     announced,
