@@ -73,7 +73,7 @@ def test_a_detailed_caption_is_steered_by_context_and_tags_lead_to_a_search(visi
     give(page, {"cat.jpg": photos["cat"]})
     expect(page.locator(".word").first).to_be_visible()
     page.get_by_role("checkbox", name="Detailed").check()
-    page.get_by_label("Context").fill("Our cat Miso")
+    page.get_by_label("Context").press_sequentially("Our cat Miso")
     with page.expect_request(re.compile(r"style=detailed&context=Our\+cat\+Miso")):
         page.keyboard.press("Enter")
     asked = {"style": "detailed", "context": "Our cat Miso"}

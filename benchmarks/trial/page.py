@@ -80,7 +80,8 @@ def _other_views(page: Page, photo: Path, additions: Sequence[Path]) -> None:
     with step("Page: export all alt text"), page.expect_download():
         _press(page, "Export CSV")
     page.get_by_role("link", name="Add photos").click()
+    page.get_by_label("Add to collection").fill("uploads")  # The folder's collection would skip these files.
     page.set_input_files("#add-files", additions)
     with step(f"Page: add {len(additions)} photos"):
         page.locator("#add-start").click()
-        page.get_by_role("button", name="See the photos").wait_for()
+        page.get_by_text(f"{len(additions)} photos added.").wait_for()
