@@ -101,3 +101,11 @@ def test_hubness_moves_a_picture_near_the_bank_away_from_all_texts():
     hubness.direction.copy_(1.5 * axes[2])
     # The two largest cosines with the bank are 1 and 0 for the first picture, and both 0 for the second.
     assert_close(hubness(axes[:2])[:, :3], tensor([[0.8, 0, -0.6], [0, 1, 0]]))
+
+
+def test_hubness_barely_raises_a_picture_that_is_far_from_the_whole_bank():
+    hubness, axes = Hubness(captions=2, components=768, neighbours=2), torch.eye(768)
+    hubness.bank.weight.zero_()
+    hubness.mean.fill_(0.2)
+    hubness.direction.copy_(axes[2])
+    assert_close(hubness(axes[:1])[0, 2], tensor(0.01))

@@ -75,7 +75,7 @@ class SearchTerm(StrictBody):
 
 
 class SearchBody(_Options, StrictBody):
-    terms: list[SearchTerm] = Field(max_length=_MAX_TERMS)
+    terms: list[SearchTerm] = Field([], max_length=_MAX_TERMS)
     unlike: str | Annotated[list[str], Field(max_length=_MAX_TERMS)] = Field(
         [], alias="not", description=_NOT
     )
