@@ -17,16 +17,19 @@ ENTRYPOINT ["scenewise"]
 CMD ["serve"]
 
 FROM base AS gpu
+ARG DETAILED=1
 RUN --mount=target=/src python -m venv /venv && pip install --no-cache-dir "/src[gpu]"
 USER 10001
 # A build has no GPU to ask. CUDA runs the fp16 form, and falls back to fp32.
-RUN HF_HOME=/tmp/hub scenewise prepare --device cpu --precision fp16 \
+RUN HF_HOME=/tmp/hub scenewise prepare --device cpu --precision fp16 ${DETAILED:+--detailed} \
     && HF_HOME=/tmp/hub scenewise prepare --device cpu --precision fp32 \
     && rm -r /tmp/hub
 ENV HF_HUB_OFFLINE=1 SCENEWISE_DEVICE=cuda
 
 FROM base AS cpu
+# The image runs offline, so it holds the model for detailed captions. `--build-arg DETAILED=` leaves it out.
+ARG DETAILED=1
 RUN --mount=target=/src python -m venv /venv && pip install --no-cache-dir "/src[cpu]"
 USER 10001
-RUN HF_HOME=/tmp/hub scenewise prepare && rm -r /tmp/hub
+RUN HF_HOME=/tmp/hub scenewise prepare ${DETAILED:+--detailed} && rm -r /tmp/hub
 ENV HF_HUB_OFFLINE=1

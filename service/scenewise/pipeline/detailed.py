@@ -14,7 +14,7 @@ from scenewise_models.errors import SetupError
 from scenewise_models.pictures.decoding import Picture
 from scenewise_models.results import DETAILED_VERSION, Caption, CaptionOptions, Scene
 
-_NICENESS = 10
+_NICENESS = 8
 """Quick captions and searches get most of any core that they share with a detailed caption."""
 _MOST_WORKERS, _QUEUE_SIZE = 2, 64
 """Each worker uses every core. The second fills the gaps that the first leaves."""
