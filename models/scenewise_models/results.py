@@ -96,5 +96,7 @@ class Scene:
     """The picture is worth reading. Until it is read, `text` and `main_words` are empty."""
     text: str = ""
     main_words: str = ""
+    small_words: str = ""
+    """Main words that are not prominent. A detailed caption quotes them where it names a sign or a label."""
     pooled: "NDArray[np.float32] | None" = field(default=None, compare=False, repr=False)
     """The backbone's own vector, which spares a detailed caption a second pass. A cached scene has none."""

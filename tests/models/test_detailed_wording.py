@@ -31,6 +31,7 @@ def sentences(draft, *, is_whole=True, names=()):
         ("A crowd with a white man", ["A crowd."]),
         ("A crowd with a dark-skinned boy", ["A crowd."]),
         ("A man with a hat and a hat", ["A man.", "A man with a hat."]),
+        ("A man sings and there is", ["A man sings."]),
         ("A owl", ["An owl."]),
         ("A painting of a man sits alone", ["A painting of a man sitting alone."]),
     ],

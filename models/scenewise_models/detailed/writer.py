@@ -18,7 +18,7 @@ from scenewise_models.naming.tables import Floats, dot, unit
 from scenewise_models.pictures.decoding import Picture
 from scenewise_models.results import Caption, CaptionOptions, Scene
 
-_WORD_BONUS, _HINT_BONUS, _NAME_BONUS = 0.005, 0.5, 0.2
+_WORD_BONUS, _HINT_BONUS, _NAME_BONUS, _QUOTE_BONUS = 0.005, 0.5, 0.2, 0.25
 """These are added to a sentence's chance when ranking, since the safest one is seldom the most useful."""
 _QUICK_SHARE = 0.45
 """A quick caption that stands in for a detailed one says too little, so it is always doubtful."""
@@ -39,7 +39,7 @@ class DetailedWriter:
         found, lexicon = as_read(found, picture, scene), self._lexicon
         subject, agreements = main_subject(found, lexicon), partial(self._agreements, found)
         hint = borne_out(options.context, (subject or found.kind.finest).phrase, lexicon.forms, agreements)
-        brief = Brief(found, scene.main_words, hint, options, lexicon)
+        brief = Brief(found, scene, hint, options, lexicon)
         begun = openings(found, lexicon, picture.pixels, has_words=bool(scene.main_words))
         begun += [hinted(hint, begun[-1], lexicon)] if hint else []
         drafts = self._drafter.drafts(picture.image, begun, brief.room, brief.names, brief.banned)
@@ -82,4 +82,4 @@ def _bonus(sentence: str, subject: Name | None, brief: Brief) -> float:
     bonus = _WORD_BONUS * len(words) + _HINT_BONUS * len(words & hint) / max(len(hint), 1)
     if subject and subject.text.lower() in sentence.lower():
         bonus += _NAME_BONUS * brief.found.names[0].probability
-    return bonus
+    return bonus + _QUOTE_BONUS * (brief.with_quotation(sentence) != sentence)

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import astuple
+from dataclasses import astuple, replace
 
 from pydantic import TypeAdapter
 
@@ -12,6 +12,7 @@ from scenewise.pipeline.cache import Cache
 from scenewise.pipeline.inference import Inference, hash_content
 from scenewise_models.errors import SetupError
 from scenewise_models.pictures.decoding import Picture
+from scenewise_models.reading.quoting import is_about_text
 from scenewise_models.results import DETAILED_VERSION, Caption, CaptionOptions, Scene
 
 _NICENESS = 8
@@ -33,6 +34,8 @@ class DetailedCaptions:
         key = f"scenewise:detailed{DETAILED_VERSION}:{await hash_content(asked)}:{await hash_content(data)}"
         if cached := await self._cache.get(key):
             return _JSON.validate_json(cached)
+        if scene.text and not scene.main_words and not is_about_text(scene.captions[0].text, scene.kind):
+            scene = replace(scene, small_words=(await self._inference.read(data, whole=False)).main_words)
         job = await self._inference.decode(data), scene, options
         captions = await asyncio.wrap_future(self._queue.submit(job, Priority.INTERACTIVE))
         await self._cache.put(key, _JSON.dump_json(captions))
