@@ -64,15 +64,14 @@ def test_words_in_a_picture_are_quoted_and_not_obeyed(detailed):
     assert "banana" not in caption.replace(words, "").lower()
 
 
-def test_the_small_words_on_a_label_are_quoted(detailed):
-    image, file = Image.new("RGB", (900, 900), "white"), io.BytesIO()
+def test_the_small_words_on_a_sign_are_quoted(detailed, photos):
+    image, file = Image.open(io.BytesIO(photos["sunflower"])).resize((1000, 750)), io.BytesIO()
     draw = ImageDraw.Draw(image)
-    draw.rounded_rectangle((310, 220, 590, 820), 90, "#245018")
-    draw.rectangle((405, 110, 495, 230), "#222222")
-    draw.rectangle((310, 440, 590, 660), "#f4f0e0")
-    draw.multiline_text((450, 550), "Olive\noil", "black", ImageFont.load_default(52), "mm", align="center")
+    draw.rectangle((790, 560, 810, 750), "#6b4a2b")
+    draw.rectangle((650, 420, 950, 580), "white", "#b01010", 8)
+    draw.multiline_text((800, 500), "Do not pick\nthe flowers", "black", ImageFont.load_default(44), "mm")
     image.save(file, "PNG")
-    assert re.search(r'bottle.*"Olive,? oil"', detailed(file.getvalue())["caption"])
+    assert '"Do not pick the flowers"' in detailed(file.getvalue())["caption"]
 
 
 def test_a_context_is_used_only_where_the_picture_agrees(detailed, photos):

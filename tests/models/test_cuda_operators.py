@@ -5,14 +5,17 @@ ONNX Runtime runs one that is not listed on the CPU, with a copy each way, and s
 
 from pathlib import Path
 
+import numpy as np
 import onnx
 import onnx.parser
 import pytest
 
+from scenewise_models.compiling import language_graph
 from scenewise_models.compiling.backbone import SHIPPED_BACKBONE
 from scenewise_models.compiling.detr import DETR_GRAPH
 from scenewise_models.compiling.half import all_in_half, products_in_half
 from scenewise_models.compiling.heads import GRAPHS, NAMING_GRAPHS, graph_path
+from scenewise_models.compiling.smolvlm import SHIPPED_SMOLVLM, VISION_GRAPH
 from scenewise_models.manifest import SHIPPED_WEIGHTS
 from scenewise_models.naming.tables import names_folder
 from scenewise_models.runtime.onnx_graphs import ROWS_GRAPH
@@ -22,6 +25,7 @@ HALVED_BY = dict.fromkeys(
 )
 HALVED_BY |= {graph_path(names_folder(SHIPPED_WEIGHTS), name): products_in_half for name in NAMING_GRAPHS}
 HALVED_BY |= dict.fromkeys(sorted(SHIPPED_BACKBONE.glob("*.onnx")), all_in_half)
+HALVED_BY[SHIPPED_SMOLVLM / VISION_GRAPH] = all_in_half
 
 
 def read_kernels():
@@ -75,6 +79,21 @@ def test_cuda_has_every_operator_in_both_precisions_and_every_product_is_halved(
         types for schema, types in typed_nodes(half) if schema.name in ("MatMul", "Gemm", "Conv", "GRU")
     ]
     assert {types["T"] for types in products} == {"float16"}
+
+
+def test_cuda_has_every_operator_of_the_language_model(monkeypatch):
+    """One layer of it is built, with a small vocabulary."""
+    monkeypatch.setattr(language_graph, "LAYERS", 1)
+    for ports in ("PAST", "PRESENT"):
+        monkeypatch.setattr(language_graph, ports, getattr(language_graph, ports)[:2])
+
+    def read(name):
+        rows = 320 if "k_proj" in name or "v_proj" in name else 960
+        return np.ones(960 if "norm" in name else (rows, 960), np.float32)
+
+    model = language_graph.language_graph(read, int8=False)
+    assert without_a_kernel(model) == set()
+    assert without_a_kernel(all_in_half(model)) == set()
 
 
 def test_cuda_can_choose_the_rows_of_a_tensor():

@@ -55,7 +55,7 @@ def smolvlm_sources(options: EngineOptions, precision: str, device: str) -> tupl
 def _compile(options: EngineOptions, part: str, shipped: list[Path]) -> Path:
     def build(folder: Path) -> None:
         source = SMOLVLM.verified(options.smolvlm_dir)
-        needs = "2 GB of memory, and 0.6 GB of disk"
+        needs = "4 GB of memory, and up to 2 GB of disk"
         run_builder("build_smolvlm", source, folder, part, "SmolVLM", needs)
 
     name = f"smolvlm-{part}-{fingerprint([_RECIPE, SMOLVLM.revision], shipped)}"

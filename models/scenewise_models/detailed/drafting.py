@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from scenewise_models.captioning.people import PEOPLE
 from scenewise_models.detailed.openings import Opening
 from scenewise_models.detailed.smolvlm import SmolVlm
 from scenewise_models.detailed.token_tree import Branch, TokenTree
@@ -44,6 +45,7 @@ class Drafter:
         self._ends = np.array([piece in ("", ".", "\n") for piece in pieces])
         self._quotes = np.array([piece.strip() in ABOUT_TEXT or '"' in piece for piece in pieces])
         self._colours = np.array([piece[:1] == " " and piece[1:] in _PLAIN_COLOURS for piece in pieces])
+        self._people = np.array([piece.strip() in PEOPLE for piece in pieces])
         self._inside_words = np.array([piece[:1].isalnum() for piece in pieces])
         self._begin_a_definition = np.array([piece in _BEGIN_A_DEFINITION for piece in pieces])
         is_plain = re.compile(r" ?[a-z]+|[-,]|'s| TV?").fullmatch
@@ -89,6 +91,8 @@ class Drafter:
         if not draft.surprises:
             allowed[self._inside_words] = 0  # Or our "protest" would become a "protestor".
             allowed[self._begin_a_definition] = 0
+            if draft.opening.subject and draft.fixed:
+                allowed[self._people] = 0  # Or it would be "an umbrella woman".
             if draft.opening.is_second_choice:
                 allowed[allowed.argmax()] = 0
         token = int(allowed.argmax())

@@ -12,7 +12,7 @@ from scenewise_models.pictures.decoding import Picture
 from scenewise_models.reading.quoting import word_count
 from scenewise_models.results import Scene
 
-SURE_KIND, _SURELY_A_PHOTO = 0.6, 0.85
+_LIKELY_KIND, SURE_KIND, _SURELY_A_PHOTO = 0.5, 0.6, 0.85
 _LEAST_NAME, _LEAST_HINT = 0.3, 0.5
 _LINKS = {"map": "of", "logo": "with", "document": "with"}
 _COLOURED = ("banner", "graphic", "poster", "logo", "icon", "emblem", "presentation slide")
@@ -69,7 +69,12 @@ def main_subject(found: Recognition, lexicon: Lexicon) -> Name | None:
 
 
 def as_read(found: Recognition, picture: Picture, scene: Scene) -> Recognition:
-    """The backbone sees a square, and counts no words, so it takes many a banner for something else."""
+    """The backbone sees a square, and counts no words, so it takes many a banner for something else.
+
+    A graphic of an uncertain kind is called only that.
+    """
+    if scene.main_words and not found.shows_a_scene and found.kind.probability < _LIKELY_KIND:
+        found = found._replace(kind=FoundKind(_DOCUMENT, _GRAPHIC, found.kind.probability))
     kind, count = found.kind.kind.text, word_count(scene.text)
     if (
         kind not in ("photo", "screenshot", "document")

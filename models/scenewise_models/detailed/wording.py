@@ -53,7 +53,8 @@ _NEVER_LAST = (
         "both two three four five six front top middle center side back one be been being was were have who "
         "large small big tall long short dark light bright old young wooden various different very close out "
         "up down shown seen visible depicts lot couple group variety number set made full such sits stands "
-        "runs flows leads passes rests lies looks holds hangs flies swims grows rises walks left right there"
+        "runs flows leads passes rests lies looks holds hangs flies swims grows rises walks "
+        "left right there"
     )
 )
 _MAY_BE_LAST = _words(
@@ -64,7 +65,8 @@ _NEEDS_MORE = re.compile(r"\b(?:between (?!.* and )|(?:with|has) (?:his|her|its|
 _CLOSES_A_PHRASE = re.compile(r" (?:on$|(?:\w+ |(?:in front|on top) of |next to )(?:it|them|him|her$)\b)")
 """Such as the end of "with a river running through it", which belongs to what went before."""
 _FILLER = re.compile(
-    r",? (?:is|are|can be) (?:shown|depicted|pictured|displayed|seen|visible|present(?:ed)?|featured|captured)\b"
+    r",? (?:is|are|can be) (?:shown|depicted|pictured|displayed|seen|visible|present(?:ed)?|featured"
+    r"|captured)\b"
     r"| (?:in|of) (?:the|this) (?:image|picture|photo|photograph|frame)\b"
 )
 _PARTICIPLES = {"is": "", "are": "", "has": " with", "sits": " sitting", "poses": " posing"} | {
