@@ -74,6 +74,12 @@ def test_the_small_words_on_a_sign_are_quoted(detailed, photos):
     assert '"Do not pick the flowers"' in detailed(file.getvalue())["caption"]
 
 
+def test_nothing_is_invented_for_a_blank_picture(detailed):
+    Image.new("RGB", (1, 1)).save(file := io.BytesIO(), "PNG")
+    reply = detailed(file.getvalue())
+    assert (reply["caption"], reply["doubtful"]) == ("A plain background.", True)
+
+
 def test_a_context_is_used_only_where_the_picture_agrees(detailed, photos):
     assert "Discovery" in detailed(photos["shuttle"], context="Space Shuttle Discovery")["caption"]
     assert "Nordby gamepad" in detailed(photos["gamepad"], context="Spring sale. Nordby Gamepad")["caption"]

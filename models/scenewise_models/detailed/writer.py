@@ -20,6 +20,8 @@ from scenewise_models.results import Caption, CaptionOptions, Scene
 
 _WORD_BONUS, _HINT_BONUS, _NAME_BONUS, _QUOTE_BONUS = 0.005, 0.5, 0.2, 0.25
 """These are added to a sentence's chance when ranking, since the safest one is seldom the most useful."""
+_EMPTY = ("plain background", "noise pattern", "blank page")
+"""SmolVLM would invent something to see in these."""
 _QUICK_SHARE = 0.45
 """A quick caption that stands in for a detailed one says too little, so it is always doubtful."""
 
@@ -36,6 +38,9 @@ class DetailedWriter:
         self, picture: Picture, found: Recognition, scene: Scene, options: CaptionOptions
     ) -> tuple[Caption, ...]:
         """Returns the candidates, best first. Where no draft can be used, it is the quick caption."""
+        stand_in = (Caption(scene.captions[0].text, _QUICK_SHARE * scene.captions[0].confidence),)
+        if found.kind.finest.text in _EMPTY and not scene.main_words:
+            return stand_in
         found, lexicon = as_read(found, picture, scene), self._lexicon
         subject, agreements = main_subject(found, lexicon), partial(self._agreements, found)
         hint = borne_out(options.context, (subject or found.kind.finest).phrase, lexicon.forms, agreements)
@@ -45,7 +50,7 @@ class DetailedWriter:
         drafts = self._drafter.drafts(picture.image, begun, brief.room, brief.names, brief.banned)
         sentences = [one for draft in drafts for one in brief.sentences(draft)]
         if not sentences:
-            return (Caption(scene.captions[0].text, _QUICK_SHARE * scene.captions[0].confidence),)
+            return stand_in
 
         texts = list(dict.fromkeys(one.text for one in sentences))
         cosines = agreements([without_brands(text, hint, lexicon.forms) for text in texts])
