@@ -87,6 +87,11 @@ def test_a_context_is_used_only_where_the_picture_agrees(detailed, photos):
     assert wrong["caption"] == detailed(photos["cat"])["caption"]
 
 
+def test_a_heading_is_not_repeated_as_what_the_picture_shows(detailed, photos):
+    reply = detailed(photos["gamepad"], context="Using the Gamepad Module", candidates=3)
+    assert not any("module" in one["caption"] for one in reply["candidates"]), reply
+
+
 def test_a_stored_photo_gets_a_suggestion_and_stays_as_it_was(server, detailed, photos):
     stored = server.add("detailed", photos["owl"], id="birds/owl.jpg").json()
     path = "/v1/collections/detailed/{}/birds/owl.jpg".format

@@ -63,6 +63,11 @@ def test_a_card_number_is_in_the_text_but_not_in_the_main_words(read):
     assert "5555 4444" in reading.text and reading.main_words == "Meridian Bank"
 
 
+def test_part_of_a_formula_is_not_quoted(read):
+    reading = read(drawn((640, 400), [("radians = degrees", 50, 150)]))
+    assert "degrees" in reading.text and reading.main_words == ""
+
+
 def test_words_over_a_photo_are_quoted_only_if_they_are_prominent(read, photos):
     def over_a_photo(line):
         return read(drawn((800, 600), [line], Image.open(io.BytesIO(photos["owl"])), "white"), is_scene=True)

@@ -165,6 +165,8 @@ def test_a_phrase_comes_first_but_a_page_that_mentions_a_thing_does_not_displace
     assert search("dog beach", shown) == ["sign", "shown"]
     assert search("my dog hates batths", shown) == ["page", "shown"]
     assert search("baths", unlike(1, 2)) == ["page"]
+    store.put("c", MODEL, [new("shown", 1, caption="grass")])
+    assert search("grass", 0.1 * vector(1) + unlike(1, 2)) == ["shown"]
 
 
 @SHARING_A_STORE

@@ -37,6 +37,17 @@ def borne_out(
     return clause if is_the_subject and best >= uncoloured - _BELOW_NO_COLOUR else ""
 
 
+def unseen(words: Sequence[str], agreements: Callable[[Sequence[str]], Floats]) -> set[str]:
+    """Returns the words that the picture does not bear out one by one.
+
+    A whole heading such as "Using the mask module" can agree with a picture through one of its words.
+    """
+    if not words:
+        return set()
+    scores = agreements([f"a photo of {word}" for word in words])
+    return {word for word, score in zip(words, scores, strict=True) if score < _LEAST_AGREEMENT}
+
+
 def hinted(hint: str, usual: Opening, lexicon: Lexicon) -> Opening:
     """A product's name, such as "Nordby bar stool", begins the draft. Other hints are only in the request."""
     *before, last = hint.split()

@@ -1,12 +1,13 @@
 """Writes a picture's detailed captions: it drafts, ends each draft in a few ways, and ranks the results."""
 
+import re
 from collections.abc import Callable, Sequence
 from functools import partial
 
 from numpy.typing import NDArray
 
 from scenewise_models.detailed.brief import Brief, Sentence
-from scenewise_models.detailed.context import borne_out, hinted, without_brands
+from scenewise_models.detailed.context import borne_out, hinted, unseen, without_brands
 from scenewise_models.detailed.drafting import Draft, Drafter
 from scenewise_models.detailed.judging import Evidence, chance
 from scenewise_models.detailed.openings import as_read, main_subject, openings
@@ -49,6 +50,9 @@ class DetailedWriter:
         begun += [hinted(hint, begun[-1], lexicon)] if hint else []
         drafts = self._drafter.drafts(picture.image, begun, brief.room, brief.names, brief.banned)
         sentences = [one for draft in drafts for one in brief.sentences(draft)]
+        if hint:
+            doubted = unseen(_only_from_the_context(hint, drafts), agreements)
+            sentences = [one for one in sentences if doubted.isdisjoint(re.findall(r"[\w'-]+", one.text))]
         if not sentences:
             return stand_in
 
@@ -63,6 +67,15 @@ class DetailedWriter:
 
     def _agreements(self, found: Recognition, texts: Sequence[str]) -> Floats:
         return dot(unit(self._text_vectors(texts)), found.picture)
+
+
+def _only_from_the_context(hint: str, drafts: Sequence[Draft]) -> list[str]:
+    """Returns the plain words that only the last draft took from it. Of a name, only the noun counts."""
+    *others, last = drafts
+    taken = content_words(hint) if last.opening.hint else content_words(hint)[-1:]
+    said = set(re.findall(r"[\w'-]+", last.text))
+    elsewhere = {word for draft in others for word in content_words(draft.text)}
+    return [word for word in dict.fromkeys(taken) if word in said and word not in elsewhere]
 
 
 def _evidence(one: Sentence, drafts: Sequence[Draft], agreed: dict[str, float], brief: Brief) -> Evidence:

@@ -100,6 +100,8 @@ def _words(block: list[Box], read: Callable[[Box], Line], least: float) -> str:
     """Returns nothing if any part is in doubt, since the rest alone could say the opposite."""
     if any(line.score < _SURE or line.least < least for line in map(read, block)):
         return ""
+    if any("=" in read(box).text for box in block):  # A formula goes on above and below its line.
+        return ""
     words, widest = read(block[0]).text, max(box.width for box in block)
     for last, box in pairwise(block):
         text = read(box).text

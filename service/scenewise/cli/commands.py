@@ -55,12 +55,7 @@ _max_words = option(
     type=click.IntRange(checks.MIN_CAPTION_WORDS, checks.MAX_CAPTION_WORDS),
     help="the longest caption (default: 20, or 30 if detailed)",
 )
-_people = option(
-    "--people",
-    type=click.Choice(["described", "neutral"]),
-    default="described",
-    help='neutral says "person" or "child"',
-)
+_PEOPLE, _NEUTRAL = click.Choice(["described", "neutral"]), 'neutral says "person" or "child"'
 _BARS = ", ".join(f"{bar} if {style}" for style, bar in DOUBTFUL_BELOW.items())
 _min_confidence = option(
     "--min-confidence",
@@ -190,7 +185,7 @@ def search_command(settings: ClientSettings, **flags: Any) -> None:
 @option("--style", type=_STYLE, default="quick", help="default: quick")
 @option("--context", default="", metavar="TEXT", help="words that steer a detailed caption, such as a name")
 @_max_words
-@_people
+@option("--people", type=_PEOPLE, default="described", help=_NEUTRAL)
 @option("--draw", is_flag=True, help="save each picture with its boxes and relations, as NAME.scene.png")
 @option("--out", type=Path, default=".", help="the folder for --draw (default: the current one)")
 @option("--xmp", is_flag=True, help="write FILE.xmp, with any caption reviewed in the collection")
@@ -218,7 +213,7 @@ def caption_command(settings: ClientSettings, **flags: Any) -> None:
 @_exclude
 @option("--style", type=_STYLE, default="detailed", help="default: detailed")
 @_max_words
-@_people
+@option("--people", type=_PEOPLE, default="neutral", help=f"{_NEUTRAL} (default: neutral)")
 @_min_confidence
 @with_settings(ClientSettings, only=["url", *PipelineSettings.model_fields])
 def alt_command(settings: ClientSettings, **flags: Any) -> None:

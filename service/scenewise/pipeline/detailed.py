@@ -26,7 +26,8 @@ class DetailedCaptions:
     def __init__(self, inference: Inference, cache: Cache) -> None:
         self._inference, self._engine, self._cache = inference, inference.engine, cache
         workers = min(self._engine.workers, _MOST_WORKERS)
-        self._queue = Batcher(self._write, "detailed captions", workers, 1, _QUEUE_SIZE, _NICENESS)
+        self._queue = Batcher(self._write, "detailed", workers, 1, _QUEUE_SIZE, _NICENESS)
+        inference.later_queues.append(self._queue)
 
     async def captions(self, data: bytes, scene: Scene, options: CaptionOptions) -> tuple[Caption, ...]:
         """`scene` is the picture's own, with its quick captions and any text that was read."""

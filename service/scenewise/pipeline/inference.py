@@ -52,6 +52,8 @@ _hashers = ThreadPoolExecutor(2, "hashing")
 
 class Inference:
     def __init__(self, engine: Engine, cache: Cache, settings: PipelineSettings) -> None:
+        self.later_queues: list[Batcher] = []
+        """Stages that follow this one list their queues here, to have them reported."""
         self.engine, self._cache = engine, cache
         self.cache_hits = self.cache_misses = 0
         self._decoding: Counter[Priority] = Counter()
@@ -177,7 +179,7 @@ class Inference:
 
     def queue_counts(self) -> dict[str, QueueCounts]:
         queues: list[Batcher] = [self._decoder, self._pictures, self._texts, self._readings]
-        return {queue.name: queue.counts() for queue in queues}
+        return {queue.name: queue.counts() for queue in queues + self.later_queues}
 
     def check_room(self, priority: Priority) -> None:
         """A picture that is being decoded has a place reserved, so that none is refused after decoding."""

@@ -9,7 +9,7 @@ from scenewise.storage.sql.key_sets import NO_PHOTO, KeySet
 from scenewise.storage.sql.read_text import TextMatch
 from scenewise.storage.sql.snapshot import Snapshot
 from scenewise.storage.sql.terms import BY_PEOPLE, Source
-from scenewise_models.matching import CLEAR_SCORE
+from scenewise_models.matching import CLEAR_SCORE, DOUBTFUL_SCORE
 
 _WHOLE_PHRASE = 0.85
 """A text scores this if its words are mostly in order, and at most one is misread."""
@@ -51,7 +51,8 @@ class WordHits:
         """
         if not matches:
             return self
-        is_seen = best_of(~(self.exact | KeySet.of(matches))) >= CLEAR_SCORE
+        others = ~(self.exact | KeySet.of(matches))
+        is_seen = best_of(others) >= CLEAR_SCORE or best_of(self.named & others) >= DOUBTFUL_SCORE
         matches = {key: match for key, match in matches.items() if match.is_telling or not is_seen}
         least = max((match.score for match in matches.values()), default=0)
         least = max(least, _WHOLE_PHRASE) if is_seen else least
