@@ -127,10 +127,22 @@ def test_openapi_types_every_reply_and_error(server):
     document = server.http.get("/openapi.json").json()
     for path, operations in document["paths"].items():
         for operation in operations.values():
-            assert set(operation["responses"]) == {"200", "4XX", "5XX"}, path
-            if not re.search("previews|originals|alt-text", path):
-                assert "$ref" in operation["responses"]["200"]["content"]["application/json"]["schema"]
+            replies = operation["responses"]
+            success = "204" if path == "/v1/cookie" else "200"
+            assert set(replies) - {"412"} == {success, "4XX", "5XX"}, path
+            for status in replies.keys() - (
+                {success} if re.search("previews|originals|alt-text|cookie", path) else set()
+            ):
+                assert "$ref" in replies[status]["content"]["application/json"]["schema"], (path, status)
     form = document["paths"]["/v1/collections/{name}/images"]["post"]["requestBody"]["content"][
         "multipart/form-data"
     ]
-    assert list(form["schema"]["properties"]) == ["image", "id", "metadata", "caption", "taken", "sidecar"]
+    assert list(form["schema"]["properties"]) == [
+        "image",
+        "id",
+        "metadata",
+        "caption",
+        "taken",
+        "sidecar",
+        "only_new",
+    ]

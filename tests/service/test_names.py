@@ -21,7 +21,7 @@ from scenewise.storage.sql.database import Database
 from scenewise.storage.store import Store
 from scenewise_models.engine import Engine
 from scenewise_models.matching import MatchRule
-from scenewise_models.results import DetectedObject, Tag
+from scenewise_models.results import CaptionOptions, DetectedObject, Tag
 
 BOX = (0.0, 0.0, 9.0, 9.0)
 NAMED = {
@@ -74,7 +74,7 @@ def test_a_scenes_names_pass_through_the_cache_into_every_output(
     (path := tmp_path / "dog.jpg").write_bytes(photos["dog"])
 
     async def caption(format, xmp):
-        await CaptionJob([path], format, 20, "described", False, tmp_path, xmp, "c", 1).run(library)
+        await CaptionJob([path], format, CaptionOptions(), 0, False, tmp_path, xmp, [], "c", 1).run(library)
         return capsys.readouterr().out
 
     async def use():

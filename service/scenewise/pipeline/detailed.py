@@ -17,16 +17,15 @@ from scenewise_models.results import DETAILED_VERSION, Caption, CaptionOptions, 
 
 _NICENESS = 8
 """Quick captions and searches get most of any core that they share with a detailed caption."""
-_MOST_WORKERS, _QUEUE_SIZE = 2, 64
-"""Each worker uses every core. The second fills the gaps that the first leaves."""
+_QUEUE_SIZE = 64
 _JSON = TypeAdapter(tuple[Caption, ...])
 
 
 class DetailedCaptions:
     def __init__(self, inference: Inference, cache: Cache) -> None:
         self._inference, self._engine, self._cache = inference, inference.engine, cache
-        workers = min(self._engine.workers, _MOST_WORKERS)
-        self._queue = Batcher(self._write, "detailed", workers, 1, _QUEUE_SIZE, _NICENESS)
+        # One caption uses every core, so a second worker would only contend with the first.
+        self._queue = Batcher(self._write, "detailed", 1, 1, _QUEUE_SIZE, _NICENESS)
         inference.later_queues.append(self._queue)
 
     async def captions(self, data: bytes, scene: Scene, options: CaptionOptions) -> tuple[Caption, ...]:
