@@ -40,7 +40,10 @@ class RedisServer:
             ["redis-server", *options], cwd=self._socket.parent, stdout=subprocess.DEVNULL
         )
         deadline = time.monotonic() + 10
-        while not self._socket.exists():
+        while True:  # The socket's file appears a moment before Redis listens on it.
+            with socket.socket(socket.AF_UNIX) as probe:
+                if not probe.connect_ex(str(self._socket)):
+                    return
             assert time.monotonic() < deadline, "redis-server did not start"
             time.sleep(0.01)
 

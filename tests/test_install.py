@@ -61,7 +61,7 @@ def test_a_wheel_names_the_missing_runtime_then_serves_with_it(tmp_path, photos)
 
 
 def test_an_install_from_a_git_url_serves(tmp_path, photos):
-    venv = install(tmp_path, f"git+{CHECKOUT.as_uri()}", "onnxruntime")
+    venv = install(tmp_path, "--no-compile", f"git+{CHECKOUT.as_uri()}", "onnxruntime")
     assert "cat" in caption_from(venv, photos["cat"])
 
 
