@@ -5,13 +5,12 @@ PART is a precision, or "tokens" for the tokenizer and the token table.
 """
 
 import shutil
-import sys
 from pathlib import Path
 
 import numpy as np
 import onnx
+from numpy.typing import NDArray
 from safetensors import safe_open
-from safetensors.numpy import load_file
 from tqdm import tqdm
 
 from scenewise_models.backbone.source import TOKENIZER_FILE, WEIGHTS_FILE
@@ -22,9 +21,7 @@ from scenewise_models.compiling.backbone import (
     TEXT_GRAPH,
     TOKEN_TABLE,
 )
-from scenewise_models.compiling.filling import fill, wanted_weights
-from scenewise_models.compiling.half import all_in_half
-from scenewise_models.compiling.quantize import quantize
+from scenewise_models.compiling.building import filled, run_as_program, save
 
 TOKEN_TABLE_NAME = "text_model.embeddings.token_embedding.weight"
 ROWS_AT_A_TIME = 16_384
@@ -36,18 +33,16 @@ def build(source: Path, folder: Path, part: str) -> None:
         shutil.copyfile(source / TOKENIZER_FILE, folder / TOKENIZER_FILE)
         return
     for name in tqdm((PICTURE_GRAPH, TEXT_GRAPH), desc=f"Building the {part} backbone", unit="tower"):
-        model = filled(name, source, part)
-        onnx.save(model, folder / name, save_as_external_data=True, location=f"{name}.data")
+        save(_tower(name, source, part), folder / name, part)
 
 
-def filled(name: str, source: Path, precision: str) -> onnx.ModelProto:
-    model = onnx.load(SHIPPED_BACKBONE / name)
-    with safe_open(source / WEIGHTS_FILE, "numpy") as file:
-        weights = {name: file.get_tensor(name) for name in wanted_weights(model)}
-    if precision == "int8":
-        quantize(model, weights, load_file(SHIPPED_BACKBONE / STATISTICS))
-    fill(model, weights)
-    return all_in_half(model) if precision == "fp16" else model
+def _tower(name: str, source: Path, precision: str) -> onnx.ModelProto:
+    def read(weight: str) -> NDArray:
+        # The file is closed after each weight, so that its mapped pages do not add to the peak of memory.
+        with safe_open(source / WEIGHTS_FILE, "numpy") as file:
+            return file.get_tensor(weight)
+
+    return filled(SHIPPED_BACKBONE / name, read, SHIPPED_BACKBONE / STATISTICS, int8=precision == "int8")
 
 
 def _write_token_table(source: Path, path: Path) -> None:
@@ -61,7 +56,4 @@ def _write_token_table(source: Path, path: Path) -> None:
 
 
 if __name__ == "__main__":
-    try:
-        build(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3])
-    except OSError as error:
-        sys.exit(str(error))
+    run_as_program(build)

@@ -5,8 +5,8 @@ PART is a precision, or "tokens" for the tokenizer and the token table.
 """
 
 import shutil
-import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import ml_dtypes  # noqa: F401  It teaches NumPy bfloat16, which the hub's file holds.
@@ -14,13 +14,10 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 from safetensors import safe_open
-from safetensors.numpy import load_file
 from tqdm import tqdm
 
-from scenewise_models.compiling.filling import fill, wanted_weights
-from scenewise_models.compiling.half import all_in_half
+from scenewise_models.compiling.building import filled, run_as_program, save
 from scenewise_models.compiling.language_graph import language_graph
-from scenewise_models.compiling.quantize import quantize
 from scenewise_models.compiling.smolvlm import (
     LANGUAGE_GRAPH,
     SHIPPED_SMOLVLM,
@@ -40,24 +37,16 @@ def build(source: Path, folder: Path, part: str) -> None:
             np.save(folder / TOKEN_TABLE, read("model.text_model.embed_tokens.weight").astype(np.float16))
             shutil.copyfile(source / TOKENIZER_FILE, folder / TOKENIZER_FILE)
             return
-        graphs = {VISION_GRAPH: _vision_graph, LANGUAGE_GRAPH: language_graph}
+        vision_graph = partial(
+            filled, SHIPPED_SMOLVLM / VISION_GRAPH, statistics=SHIPPED_SMOLVLM / STATISTICS
+        )
+        graphs: dict[str, Callable[..., onnx.ModelProto]] = {
+            VISION_GRAPH: vision_graph,
+            LANGUAGE_GRAPH: language_graph,
+        }
         for name, graph in tqdm(graphs.items(), desc=f"Building SmolVLM in {part}", unit="graph"):
-            model = graph(read, int8=part == "int8")
-            model = all_in_half(model) if part == "fp16" else model
-            onnx.save(model, folder / name, save_as_external_data=True, location=f"{name}.data")
-
-
-def _vision_graph(read: Callable[[str], NDArray[np.float32]], *, int8: bool) -> onnx.ModelProto:
-    model = onnx.load(SHIPPED_SMOLVLM / VISION_GRAPH)
-    weights = {name: read(name) for name in wanted_weights(model)}
-    if int8:
-        quantize(model, weights, load_file(SHIPPED_SMOLVLM / STATISTICS))
-    fill(model, weights)
-    return model
+            save(graph(read, int8=part == "int8"), folder / name, part)
 
 
 if __name__ == "__main__":
-    try:
-        build(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3])
-    except OSError as error:
-        sys.exit(str(error))
+    run_as_program(build)

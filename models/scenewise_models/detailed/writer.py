@@ -23,6 +23,7 @@ _WORD_BONUS, _HINT_BONUS, _NAME_BONUS, _QUOTE_BONUS = 0.005, 0.5, 0.2, 0.25
 """These are added to a sentence's chance when ranking, since the safest one is seldom the most useful."""
 _EMPTY = ("plain background", "noise pattern", "blank page")
 """SmolVLM would invent something to see in these."""
+_AS_WRITTEN = re.compile(r"[\w'-]+")
 _QUICK_SHARE = 0.45
 """A quick caption that stands in for a detailed one says too little, so it is always doubtful."""
 
@@ -52,7 +53,7 @@ class DetailedWriter:
         sentences = [one for draft in drafts for one in brief.sentences(draft)]
         if hint:
             doubted = unseen(_only_from_the_context(hint, drafts), agreements)
-            sentences = [one for one in sentences if doubted.isdisjoint(re.findall(r"[\w'-]+", one.text))]
+            sentences = [one for one in sentences if doubted.isdisjoint(_AS_WRITTEN.findall(one.text))]
         if not sentences:
             return stand_in
 
@@ -73,7 +74,7 @@ def _only_from_the_context(hint: str, drafts: Sequence[Draft]) -> list[str]:
     """Returns the plain words that only the last draft took from it. Of a name, only the noun counts."""
     *others, last = drafts
     taken = content_words(hint) if last.opening.hint else content_words(hint)[-1:]
-    said = set(re.findall(r"[\w'-]+", last.text))
+    said = set(_AS_WRITTEN.findall(last.text))
     elsewhere = {word for draft in others for word in content_words(draft.text)}
     return [word for word in dict.fromkeys(taken) if word in said and word not in elsewhere]
 

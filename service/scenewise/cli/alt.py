@@ -10,8 +10,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TextIO
 
-from platformdirs import user_cache_path
-
 from scenewise.cli import connection
 from scenewise.cli.in_order import started
 from scenewise.cli.progress import progress_bar
@@ -23,6 +21,7 @@ from scenewise.site.needs import Need, find_needs
 from scenewise.site.review import read_review, reviewed_drafts, write_review
 from scenewise.site.survey import SUFFIXES, Place, Survey, cause_of, survey
 from scenewise.site.writing import write_drafts
+from scenewise_models.compiling.cache import cache_root
 from scenewise_models.results import DETAILED_VERSION, CaptionOptions
 
 
@@ -112,7 +111,7 @@ class AltJob:
         return drafts
 
     def _journal_file(self, root: Path) -> TextIO:
-        folder = (self.settings.cache_dir or user_cache_path("scenewise")) / "alt-text"
+        folder = cache_root(self.settings.cache_dir) / "alt-text"
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             name = hashlib.sha256(os.fsencode(root)).hexdigest()[:16]

@@ -8,14 +8,15 @@ import io
 import signal
 import sys
 import tempfile
-from collections.abc import Awaitable, Callable
-from contextlib import aclosing, closing
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import aclosing, closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from scenewise.cli.flags import flag_of
+from scenewise.errors import NotFound
 from scenewise.library.interface import Library, Records
 from scenewise.settings import ClientSettings, DatabaseSettings
 
@@ -76,3 +77,12 @@ async def _run_connected(
         local = open_local(Store(database))
         signal.signal(signal.SIGINT, handler)
         await work(local)
+
+
+@contextmanager
+def expecting(collection: str) -> Iterator[None]:
+    """If the collection is not there, say how the command line makes one."""
+    try:
+        yield
+    except NotFound as error:
+        raise NotFound(f"There is no collection '{collection}'. Run: scenewise index FOLDER") from error

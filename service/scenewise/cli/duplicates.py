@@ -4,19 +4,17 @@ import json
 import sys
 from dataclasses import asdict
 
+from scenewise.cli.connection import expecting
 from scenewise.cli.progress import progress_bar
 from scenewise.domain.checks import MAX_PAGE_SIZE
 from scenewise.domain.duplicates import Duplicate, Group
 from scenewise.domain.files import unescape_path
-from scenewise.errors import NotFound
 from scenewise.library.interface import Records, retrying
 
 
 async def list_duplicates(records: Records, collection: str, as_json: bool) -> None:
-    try:
+    with expecting(collection):
         groups = await _all_groups(records, collection)
-    except NotFound as error:
-        raise NotFound(f"There is no collection '{collection}'. Run: scenewise index FOLDER") from error
     for number, group in enumerate(groups):
         if as_json:
             print(json.dumps(asdict(group), ensure_ascii=False))

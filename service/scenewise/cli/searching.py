@@ -9,6 +9,7 @@ from pathlib import Path
 
 import click
 
+from scenewise.cli.connection import expecting
 from scenewise.domain.checks import check_text
 from scenewise.domain.files import typed_file_id, unescape_path
 from scenewise.domain.filters import Filter, all_of, filter_of
@@ -54,11 +55,8 @@ class SearchJob:
         if self.like:
             terms.append(Term(await self._example(library, self.like)))
         options = SearchOptions(self.limit, 0, self._filter(), self.min_score, self.without, not self.literal)
-        try:
+        with expecting(self.collection):
             answer = await retrying(library.search, self.collection, terms, options)
-        except NotFound as error:
-            message = f"There is no collection '{self.collection}'. Run: scenewise index FOLDER"
-            raise NotFound(message) from error
         for hit in answer.results:
             fields = asdict(hit) | {"path": hit.metadata.get("path", hit.id)}
             line = json.dumps(fields, ensure_ascii=False) if self.as_json else _path(hit)

@@ -9,11 +9,11 @@ from scenewise.domain.duplicates import Duplicate, Link, Linked, Match, Relation
 from scenewise.domain.queries import Floats
 from scenewise.storage.sql.column_types import unpack_vector
 from scenewise.storage.sql.photo_rows import IN_COLLECTION, PhotoRows
+from scenewise.storage.sql.postings import EVERY_KEY
 from scenewise.storage.sql.schema import comparisons, photos, previews, vectors
 
 _KEYS_AT_ONCE = 5000
 _IS_OWN = comparisons.c.collection_key == sa.bindparam("collection")
-_KEYS = sa.select(photos.c.key).where(IN_COLLECTION)
 _IS_PENDING = ~sa.exists().where(comparisons.c.key == photos.c.key)
 _LINKS = sa.select(*comparisons.c["key", "other_key", "relation"])
 _LINKS = _LINKS.where(_IS_OWN, comparisons.c.relation.is_not(None))
@@ -39,7 +39,7 @@ class ComparisonRows:
         self._rows = rows
 
     def keys(self) -> list[int]:
-        return list(self._rows.execute(_KEYS.order_by(photos.c.key)).scalars())
+        return list(self._rows.execute(EVERY_KEY.order_by(photos.c.key)).scalars())
 
     def count_pending(self) -> int:
         return self._rows.execute(sa.select(sa.func.count()).where(IN_COLLECTION, _IS_PENDING)).scalar_one()
@@ -55,8 +55,10 @@ class ComparisonRows:
 
     def save(self, done: Sequence[Comparison]) -> None:
         """A comparison is dropped if one of its photos has gone, or if another replica has saved it."""
-        present = {row.key for row in self._with_keys(_KEYS, [key for one in done for key in one.relations])}
-        due = {row.key for row in self._with_keys(_KEYS.where(_IS_PENDING), [one.key for one in done])}
+        present = {
+            row.key for row in self._with_keys(EVERY_KEY, [key for one in done for key in one.relations])
+        }
+        due = {row.key for row in self._with_keys(EVERY_KEY.where(_IS_PENDING), [one.key for one in done])}
         rows = [
             {"key": key, "other_key": other, "relation": relations.get(other), "codes": codes}
             | {"collection_key": self._rows.collection.key}

@@ -14,7 +14,7 @@ from scenewise.storage.sql.key_sets import as_one_text, read_keys
 from scenewise.storage.sql.photo_rows import PHOTOS, PhotoRows, to_photo
 from scenewise.storage.sql.postings import EVERY_KEY, matching_keys, read_matching
 from scenewise.storage.sql.schema import photos
-from scenewise.storage.sql.selecting import is_among
+from scenewise.storage.sql.selecting import count_photos, is_among
 from scenewise.storage.sql.snapshot import Snapshot
 
 _Key = Annotated[int, Field(ge=0, lt=2**63)]
@@ -74,8 +74,10 @@ def _needs_a_date(condition: Condition) -> bool:
 
 
 def _count(rows: PhotoRows, only: Filter | None) -> int:
-    matching = matching_keys(only.condition) if only else EVERY_KEY
-    return rows.execute(sa.select(sa.func.count()).select_from(matching.subquery())).scalar_one()
+    if not only:
+        return count_photos(rows)
+    matching = matching_keys(only.condition).subquery()
+    return rows.execute(sa.select(sa.func.count()).select_from(matching)).scalar_one()
 
 
 def _in_order(rows: PhotoRows, wanted: sa.Select, order: Order, limit: int, last: tuple = ()) -> list[sa.Row]:
