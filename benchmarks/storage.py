@@ -18,7 +18,7 @@ from scenewise.cli.flags import with_settings
 from scenewise.domain.filters import parse_filter
 from scenewise.domain.photos import NewPhoto
 from scenewise.domain.queries import Query, SearchOptions
-from scenewise.library.local import make_preview
+from scenewise.library.analysis import make_preview
 from scenewise.settings import EngineSettings
 from scenewise.storage.sql.database import Database
 from scenewise.storage.store import Store

@@ -12,10 +12,10 @@ from stored_photos import MODEL, PHOTO, listed, vector
 from scenewise.domain.files import file_id
 from scenewise.domain.photos import AddedPhoto, Edit, NewPhoto
 from scenewise.errors import Conflict, InvalidRequest
+from scenewise.library.analysis import make_preview
 from scenewise.library.details import read_details
 from scenewise.library.folder.sync import FolderSync
 from scenewise.library.folder.tree import Absence, Tree
-from scenewise.library.local import make_preview
 from scenewise.library.records import LocalRecords
 from scenewise_models.errors import InputError
 from scenewise_models.pictures.decoding import decode

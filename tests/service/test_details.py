@@ -17,8 +17,8 @@ from scenewise.cli.sidecar import write_sidecar
 from scenewise.domain.dates import check_taken
 from scenewise.domain.details import Details, Place
 from scenewise.errors import InvalidRequest
+from scenewise.library.analysis import make_preview
 from scenewise.library.details import details_of_upload
-from scenewise.library.local import make_preview
 from scenewise.places.gazetteer import locate, places_called
 from scenewise_models.errors import InputError
 from scenewise_models.pictures.decoding import decode

@@ -1,7 +1,6 @@
 """A LocalLibrary joins the models and the store in this process, and keeps both off the event loop."""
 
 import asyncio
-import io
 import logging
 from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
@@ -21,12 +20,12 @@ from scenewise.domain.photos import (
     NewPhoto,
     Photo,
     SearchId,
-    first_text_state,
 )
 from scenewise.domain.queries import Answer, SearchOptions, Term
 from scenewise.domain.timeline import Timeline
 from scenewise.domain.work import Progress
 from scenewise.errors import Conflict, ServiceError
+from scenewise.library.analysis import analyse
 from scenewise.library.background.backlog import Backlog, Work
 from scenewise.library.background.models import caption_model, model_work
 from scenewise.library.background.text import text_work
@@ -41,17 +40,9 @@ from scenewise.storage.sql.model_change import ModelChange, Reindex, Upgrade
 from scenewise.storage.sql.text_queue import TextQueue
 from scenewise.storage.store import Store
 from scenewise_models.engine import Engine
-from scenewise_models.pictures.decoding import IMAGE_SIDE, Picture
 from scenewise_models.results import CaptionOptions, Scene
 
 logger = logging.getLogger(__name__)
-
-
-def make_preview(picture: Picture) -> bytes:
-    preview, image = io.BytesIO(), picture.image.copy()
-    image.thumbnail((IMAGE_SIDE, IMAGE_SIDE))  # Some detectors have the picture decoded larger.
-    image.save(preview, "JPEG", quality=85)
-    return preview.getvalue()
 
 
 class LocalLibrary(LocalRecords):
@@ -95,31 +86,21 @@ class LocalLibrary(LocalRecords):
         content_hash = await hash_content(addition.image)
         if kept := await self._already_stored(collection, addition, content_hash):
             return AddedPhoto(**vars(kept), unchanged=True)
-        picture, scene = await self.inference.analyse(addition.image, content_hash)
-        photo = Photo(
-            **vars(Description.of(scene)),
-            id=addition.id or content_hash,
-            content_hash=content_hash,
-            width=picture.width,
-            height=picture.height,
-            caption_id=self._engine.caption_id,
-            metadata={},
-            text_state=first_text_state(scene),
-        )
-        photo = addition.applied_to(photo, is_stored=False)
-        needs_file = (
-            scene.shows_text and not addition.is_local and max(photo.width, photo.height) > IMAGE_SIDE
-        )
-        unread_file = await self.inference.copy_to_read_later(addition.image) if needs_file else None
+        return await self._put(collection, addition, await analyse(self.inference, addition, content_hash))
 
+    async def add_analysed(self, collection: str, addition: Addition, new: NewPhoto) -> AddedPhoto:
+        """Add a photo that these models have analysed elsewhere. The addition need not hold its bytes."""
+        if kept := await self._already_stored(collection, addition, new.photo.content_hash):
+            return AddedPhoto(**vars(kept), unchanged=True)
+        return await self._put(collection, addition, new)
+
+    async def _put(self, collection: str, addition: Addition, new: NewPhoto) -> AddedPhoto:
         def store() -> AddedPhoto:
             self._captions.register(self._store.database)
-            filed = photo.with_file(addition.file) if addition.file else photo
-            new = NewPhoto(filed, scene.vector, make_preview(picture), addition.metadata is None, unread_file)
             if addition.only_new:
                 return self._store.put_if_new(collection, self._search_id, new)
             if not (stored := self._store.put(collection, self._search_id, [new])):
-                raise Conflict(f"The file '{photo.id}' is kept out, because its photo was deleted.", "id")
+                raise Conflict(f"The file '{new.photo.id}' is kept out, because its photo was deleted.", "id")
             return AddedPhoto(**vars(stored[0]))
 
         added = await self._write(store)
