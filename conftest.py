@@ -9,7 +9,14 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from benchmarks.backing import POSTGRES_VARIABLE, running_postgres, running_redis
+from benchmarks.backing import (
+    POSTGRES_VARIABLE,
+    SEAWEEDFS_VARIABLE,
+    NewBucket,
+    running_postgres,
+    running_redis,
+    running_seaweedfs,
+)
 from hypothesis import settings
 from PIL import Image
 
@@ -120,6 +127,25 @@ def postgres_server():
         )
     with running_postgres() as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def seaweedfs_server():
+    if not os.environ.get(SEAWEEDFS_VARIABLE):
+        pytest.skip(f"needs SeaweedFS: install it, and set {SEAWEEDFS_VARIABLE} to the folder of `weed`")
+    with running_seaweedfs() as server:
+        yield server
+
+
+@pytest.fixture
+def bucket(seaweedfs_server, monkeypatch):
+    """An empty bucket. AWS's variables lead to it, in this process and in those that it starts."""
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    no_files = dict.fromkeys(("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"), os.devnull)
+    for name, value in (seaweedfs_server.environment | no_files).items():
+        monkeypatch.setenv(name, value)
+    return NewBucket(seaweedfs_server)
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])

@@ -1,5 +1,6 @@
-"""The benchmarks and the tests start real Redis and PostgreSQL servers from here."""
+"""The benchmarks and the tests start real Redis, PostgreSQL and SeaweedFS servers from here."""
 
+import json
 import os
 import secrets
 import shutil
@@ -9,7 +10,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import psutil
@@ -18,6 +19,8 @@ import redis
 
 POSTGRES_VARIABLE = "SCENEWISE_TEST_POSTGRES"
 """This variable names the bin folder of a PostgreSQL that has pgvector."""
+SEAWEEDFS_VARIABLE = "SCENEWISE_TEST_SEAWEEDFS"
+"""This variable names the folder that holds `weed`."""
 
 
 def free_port() -> int:
@@ -117,6 +120,106 @@ class PostgresServer:
 
     def _log(self) -> str:
         return (self._folder / "log").read_text()
+
+
+class SeaweedServer:
+    """A real SeaweedFS, on free loopback ports. `environment` holds the variables that lead to its S3."""
+
+    def __init__(self, programs: Path, folder: Path) -> None:
+        import boto3
+
+        key, secret = secrets.token_hex(10), secrets.token_hex(20)
+        admin = {
+            "name": "admin",
+            "credentials": [{"accessKey": key, "secretKey": secret}],
+            "actions": ["Admin"],
+        }
+        (folder / "s3.json").write_text(json.dumps({"identities": [admin]}))
+        names = [
+            f"{part}.port{kind}" for part in ("s3", "master", "volume", "filer") for kind in ("", ".grpc")
+        ]
+        with ExitStack() as probes:
+            sockets = [probes.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in names]
+            ports = {name: probe.getsockname()[1] for name, probe in zip(names, sockets, strict=True)}
+        options = ports | {
+            **dict.fromkeys(("ip", "ip.bind", "s3.ip.bind"), "127.0.0.1"),
+            **{f"{part}.localSocket": folder / f"{part}.sock" for part in ("filer", "s3")},
+            "dir": folder,
+            "master.telemetry": "false",
+            "master.electionTimeout": "100ms",
+            "master.heartbeatInterval": "30ms",
+            "master.volumeSizeLimitMB": 64,
+            "volume.max": 1000,
+            "volume.minFreeSpace": 0,
+            "s3.config": "s3.json",
+            "s3.port.iceberg": 0,
+        }
+        command = [
+            programs / "weed",
+            "server",
+            "-s3",
+            *(f"-{name}={value}" for name, value in options.items()),
+        ]
+        with (folder / "log").open("w") as log:
+            self.process = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
+        self._ports, self.port, self._log = ports.values(), ports["s3.port"], folder / "log"
+        endpoint = f"http://127.0.0.1:{self.port}"
+        self.environment = {
+            "AWS_ENDPOINT_URL": endpoint,
+            "AWS_ACCESS_KEY_ID": key,
+            "AWS_SECRET_ACCESS_KEY": secret,
+            "AWS_EC2_METADATA_DISABLED": "true",
+        }
+        self.client = boto3.Session(key, secret, region_name="us-east-1").client("s3", endpoint_url=endpoint)
+
+    def wait(self) -> None:
+        deadline = time.monotonic() + 120
+        while True:
+            with socket.socket() as probe:
+                if not probe.connect_ex(("127.0.0.1", self.port)):
+                    return
+            assert self.process.poll() is None and time.monotonic() < deadline, self._log.read_text()
+            time.sleep(0.05)
+
+    def stop(self) -> None:
+        self.process.kill()
+        self.process.wait()
+        for port in self._ports:  # No option moves these sockets.
+            for path in Path("/tmp").glob(f"seaweedfs-*-grpc-{port}.sock"):
+                path.unlink()
+
+
+class NewBucket:
+    """An empty bucket of a SeaweedServer."""
+
+    def __init__(self, server: SeaweedServer) -> None:
+        self.client, self.env, self.name = server.client, server.environment, f"b{secrets.token_hex(6)}"
+        self.url = f"s3://{self.name}"
+        self.client.create_bucket(Bucket=self.name)
+
+    def put(self, key: str, data: bytes) -> None:
+        self.client.put_object(Bucket=self.name, Key=key, Body=data)
+
+    def get(self, key: str) -> bytes:
+        return self.client.get_object(Bucket=self.name, Key=key)["Body"].read()
+
+    def delete(self, key: str) -> None:
+        self.client.delete_object(Bucket=self.name, Key=key)
+
+    def keys(self) -> list[str]:
+        pages = self.client.get_paginator("list_objects_v2").paginate(Bucket=self.name)
+        return [one["Key"] for page in pages for one in page.get("Contents", ())]
+
+
+@contextmanager
+def running_seaweedfs() -> Iterator[SeaweedServer]:
+    with tempfile.TemporaryDirectory() as folder:
+        server = SeaweedServer(Path(os.environ[SEAWEEDFS_VARIABLE]).absolute(), Path(folder))
+        try:
+            server.wait()
+            yield server
+        finally:
+            server.stop()
 
 
 @contextmanager

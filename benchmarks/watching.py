@@ -18,7 +18,8 @@ from benchmarks.servers import Refused, Scenewise
 from benchmarks.synthetic import CHUNK, record, vectors_like
 from scenewise.domain.files import FileRecord, file_id
 from scenewise.domain.photos import NewPhoto
-from scenewise.library.folder.files import DETAILS_VERSION, stamp_of
+from scenewise.library.folder.files import DETAILS_VERSION
+from scenewise.library.sources import stamp_of
 from scenewise.storage.sql.database import Database
 from scenewise.storage.store import Store
 

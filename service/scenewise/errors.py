@@ -68,7 +68,7 @@ class Overloaded(ServiceError):
 
 
 class Unavailable(ServiceError):
-    """The models are still loading, or the database cannot be used."""
+    """The models are still loading, or the database or a bucket cannot be used."""
 
     status, code = 503, "unavailable"
 
@@ -77,6 +77,16 @@ class ModelUnavailable(ServiceError):
     """A model that is loaded on first use could not be downloaded or built. Waiting will not mend it."""
 
     status, code = 503, "model_unavailable"
+
+
+class BucketRefused(ServiceError):
+    """Object storage said no, for the reason that S3 names in `s3_code`. Waiting will not mend it."""
+
+    status, code = 503, "bucket_refused"
+
+    def __init__(self, message: str, param: str | None = None, *, s3_code: str = "") -> None:
+        super().__init__(message, param)
+        self.s3_code = s3_code
 
 
 class DatabaseDamaged(ServiceError):

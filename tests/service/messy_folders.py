@@ -15,8 +15,9 @@ from scenewise.errors import Conflict, InvalidRequest
 from scenewise.library.analysis import make_preview
 from scenewise.library.details import read_details
 from scenewise.library.folder.sync import FolderSync
-from scenewise.library.folder.tree import Absence, Tree
+from scenewise.library.folder.tree import Tree
 from scenewise.library.records import LocalRecords
+from scenewise.library.sources import Absence
 from scenewise_models.errors import InputError
 from scenewise_models.pictures.decoding import decode
 
@@ -105,7 +106,6 @@ class Folder:
 
     def scan(self, prune=False, exclude=(), below=""):
         async def run():
-            sync.tree.refresh([sync.tree.root])
             await sync.load()
             removing = {Absence.LEFT_OUT, *([Absence.DELETED, Absence.AWAY] if prune else [])}
             await sync.apply(await sync.plan(), removing)

@@ -7,6 +7,7 @@ import pytest
 from messy_folders import Folder
 
 from scenewise.errors import DiskFull
+from scenewise.library import sources
 from scenewise.library.folder import sync, watcher
 from scenewise.library.folder.tree import Tree
 from scenewise.storage.sql.database import Database
@@ -78,7 +79,7 @@ def test_rescans_find_changes_when_notifications_fail(folder, watching, photos, 
 def test_a_file_is_indexed_once_it_can_be_read(watching, monkeypatch):
     def steps(watched):
         with monkeypatch.context() as denied:
-            denied.setattr(sync, "read_file", failing(PermissionError(errno.EACCES, "Permission denied")))
+            denied.setattr(sources, "read_file", failing(PermissionError(errno.EACCES, "Permission denied")))
             yield lambda: "Permission denied" in watched.sync.unreadable().values()
         yield lambda: watched.sync.tally == sync.Tally(indexed=1, total=1)
 

@@ -17,7 +17,7 @@ from scenewise.domain.photos import Description
 from scenewise.errors import Forbidden, InvalidRequest
 from scenewise.library.folder.tree import Tree
 from scenewise.library.interface import Library, retrying
-from scenewise.library.originals import read_file
+from scenewise.library.sources import read_file
 from scenewise.spreadsheet import csv_header, csv_row
 from scenewise_models.results import CaptionOptions
 

@@ -1,5 +1,6 @@
 """The commands' flags. A command imports its heavy modules only when it runs, so that `--help` is quick."""
 
+import re
 from pathlib import Path
 from typing import Any, get_args
 
@@ -9,6 +10,7 @@ from click import argument, command, option
 from scenewise.cli.flags import with_settings
 from scenewise.domain import checks
 from scenewise.domain.dates import check_taken, period_of
+from scenewise.domain.files import is_in_bucket
 from scenewise.domain.filters import read_filter
 from scenewise.errors import InvalidRequest
 from scenewise.settings import (
@@ -22,9 +24,15 @@ from scenewise_models.results import DOUBTFUL_BELOW, MAX_CONTEXT_LENGTH, Caption
 
 
 def _folder(text: str) -> Path:
+    if is_in_bucket(text):
+        raise click.UsageError("A bucket cannot be watched. Run `scenewise index` on it, with --url")
     if not Path(text).is_dir():
         raise click.UsageError(f"{text} is not a folder")
     return Path(text).resolve()
+
+
+def _root(text: str) -> str:
+    return re.sub("(?<!s3:/)/$", "", text) if is_in_bucket(text) else str(_folder(text))
 
 
 def _date(text: str) -> str:
@@ -89,23 +97,24 @@ def prepare_command(settings: EngineSettings, detailed: bool) -> None:
 
 
 @command()
-@argument("folder", type=_folder)
+@argument("folder", type=_root)
 @option("--prune", is_flag=True, help="remove photos whose files have vanished, and list them")
 @option("--no-wait", is_flag=True, help="leave background work, such as renewing captions, for later")
 @_dry_run
 @_exclude
 @_collection
 @with_settings(ClientSettings)
-def index_command(settings: ClientSettings, folder: Path, exclude: tuple[str, ...], **flags: Any) -> None:
+def index_command(settings: ClientSettings, folder: str, exclude: tuple[str, ...], **flags: Any) -> None:
+    """FOLDER may be s3://BUCKET/PREFIX."""
     from scenewise.cli import connection, folders
     from scenewise.library.folder.tree import Tree
 
-    tree = Tree(str(folder), exclude)
+    tree = Tree(folder, exclude)
     connection.run(settings, lambda library: folders.index(library, tree, settings.max_body_mb, **flags))
 
 
 @command()
-@argument("folder", type=Path)
+@argument("folder")
 @_dry_run
 @_collection
 @_without_models
@@ -128,7 +137,7 @@ def duplicates_command(settings: ClientSettings, **flags: Any) -> None:
 
 
 @command()
-@argument("paths", type=Path, nargs=-1)
+@argument("paths", nargs=-1)
 @_collection
 @_without_models
 def admit_command(settings: ClientSettings, **flags: Any) -> None:
@@ -158,7 +167,7 @@ def aside_command(settings: ClientSettings, **flags: Any) -> None:
 @argument("query", nargs=-1)
 @option("--after", type=_date, metavar="DATE", help="only photos taken on or after this year, month or day")
 @option("--before", type=_date, metavar="DATE", help="only photos taken before it")
-@option("--like", type=Path, metavar="FILE", help="search by this picture")
+@option("--like", metavar="FILE", help="search by this picture")
 @option(
     "--not", "without", multiple=True, metavar="TEXT", help="leave out photos that show this; may be repeated"
 )

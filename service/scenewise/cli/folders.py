@@ -4,16 +4,17 @@ import os
 import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from pathlib import Path
 
 from scenewise.cli.progress import follow, mention_unfinished, progress_bar
-from scenewise.domain.files import FileChanges, file_id, is_below, unescape_path
+from scenewise.domain.files import FileChanges, file_id, is_below, is_in_bucket, path_of
 from scenewise.errors import InvalidRequest, NotFound
+from scenewise.library.folder.jobs import Runner
 from scenewise.library.folder.planning import Plan
 from scenewise.library.folder.sync import FolderSync
-from scenewise.library.folder.tree import Absence, Tree
+from scenewise.library.folder.tree import Tree
 from scenewise.library.interface import Library, Records, all_files, pages, retrying
 from scenewise.library.originals import Originals
+from scenewise.library.sources import Absence
 
 _PRUNED = (Absence.DELETED, Absence.AWAY)
 _SKIPPED = {
@@ -25,10 +26,16 @@ _SKIPPED = {
 
 
 async def index(
-    library: Library, tree: Tree, max_mb: int, collection: str, prune: bool, dry_run: bool, no_wait: bool
+    library: Library,
+    tree: Tree,
+    max_mb: int,
+    collection: str,
+    prune: bool,
+    dry_run: bool,
+    no_wait: bool,
+    runner: Runner | None = None,
 ) -> None:
-    sync = FolderSync(library, tree, collection, max_mb)
-    tree.refresh([tree.root])
+    sync = FolderSync(library, tree, collection, max_mb, runner)
     await sync.load()
     plan = await sync.plan()
     skipped = [
@@ -75,7 +82,7 @@ async def _apply(sync: FolderSync, plan: Plan, removing: set[Absence]) -> dict[s
     }
 
 
-async def forget(records: Records, folder: Path, collection: str, dry_run: bool) -> None:
+async def forget(records: Records, folder: str, collection: str, dry_run: bool) -> None:
     """Photos are chosen by id, because under schema 0002 one could lose the record of its file."""
     found = _under(folder, [photo.id async for page in pages(records, collection) for photo in page.images])
     if not found:
@@ -87,7 +94,7 @@ async def forget(records: Records, folder: Path, collection: str, dry_run: bool)
     await _mention_set_aside(records, collection)
 
 
-async def admit(records: Records, paths: Sequence[Path], collection: str) -> None:
+async def admit(records: Records, paths: Sequence[str], collection: str) -> None:
     excluded = [old.id for old in await all_files(records.exclusions, collection)]
     if not paths:
         return _print_paths("", excluded)
@@ -99,9 +106,12 @@ async def admit(records: Records, paths: Sequence[Path], collection: str) -> Non
         _print_paths("The next scan adds ", [key])
 
 
-def _under(path: Path, ids: list[str]) -> list[str]:
+def _under(path: str, ids: list[str]) -> list[str]:
     """A root that has been moved may have left a link behind, so the path as it was typed is tried first."""
-    for top in (file_id(os.path.abspath(path)), file_id(os.path.realpath(path))):
+    places = (
+        [path.removesuffix("/")] if is_in_bucket(path) else [os.path.abspath(path), os.path.realpath(path)]
+    )
+    for top in map(file_id, places):
         if found := [key for key in ids if key == top or is_below(key, top)]:
             return found
     return []
@@ -109,7 +119,7 @@ def _under(path: Path, ids: list[str]) -> list[str]:
 
 def _print_paths(lead: str, ids: Iterable[str]) -> None:
     for key in ids:
-        print(lead + unescape_path(key if os.name == "nt" else f"/{key}"))
+        print(lead + path_of(key))
 
 
 async def _mention_set_aside(records: Records, collection: str) -> None:

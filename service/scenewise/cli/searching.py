@@ -16,7 +16,7 @@ from scenewise.domain.filters import Filter, all_of, filter_of
 from scenewise.domain.queries import Answer, Hit, SearchOptions, StoredPhoto, Term
 from scenewise.errors import InvalidRequest, NotFound
 from scenewise.library.interface import Library, retrying
-from scenewise.library.originals import read_file
+from scenewise.library.sources import read_file
 
 _CLOSEST = 3
 
@@ -26,7 +26,7 @@ class SearchJob:
     query: tuple[str, ...]
     after: str | None
     before: str | None
-    like: Path | None
+    like: str | None
     without: tuple[str, ...]
     literal: bool
     limit: int
@@ -69,12 +69,12 @@ class SearchJob:
         bounds = {kind: date for kind, date in (("gte", self.after), ("lt", self.before)) if date}
         return all_of(self.filter, filter_of({"taken": bounds}) if bounds else None)
 
-    async def _example(self, library: Library, path: Path) -> StoredPhoto | bytes:
+    async def _example(self, library: Library, path: str) -> StoredPhoto | bytes:
         """A photo of the collection needs no model, and is left out of the results."""
         with suppress(NotFound, InvalidRequest):
             return StoredPhoto((await retrying(library.get, self.collection, typed_file_id(path))).id)
         try:
-            return read_file(path, self.max_mb)
+            return read_file(Path(path), self.max_mb)
         except OSError as error:
             raise InvalidRequest(f"--like: {path}: {error.strerror}.") from error
 

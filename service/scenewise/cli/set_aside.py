@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import click
 
 from scenewise.domain.checks import MAX_PAGE_SIZE
-from scenewise.domain.files import typed_file_id
+from scenewise.domain.files import is_in_bucket, typed_file_id
 from scenewise.domain.words import SetAside
 from scenewise.library.interface import Records, retrying
 
@@ -43,7 +43,8 @@ class SetAsideJob:
             print("Nothing is set aside.", file=sys.stderr)
 
     def _target(self) -> str | None:
-        return typed_file_id(self.to) if self.to and os.path.isfile(self.to) else self.to
+        is_file = self.to and (is_in_bucket(self.to) or os.path.isfile(self.to))
+        return typed_file_id(str(self.to)) if is_file else self.to
 
     async def _entries(self, records: Records) -> list[SetAside]:
         entries: list[SetAside] = []

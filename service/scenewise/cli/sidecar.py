@@ -41,7 +41,7 @@ async def reviewed_caption(library: Library, collection: str, path: Path, data: 
     """Return the caption that a person gave this file, or else a copy of it, in the collection."""
     content_hash = hashlib.sha256(data).hexdigest()
     with suppress(NotFound):
-        if (own := await retrying(library.get, collection, typed_file_id(path))).caption_edited:
+        if (own := await retrying(library.get, collection, typed_file_id(str(path)))).caption_edited:
             if own.content_hash != content_hash:
                 raise InvalidRequest(
                     "It has changed since its caption was reviewed. Run `scenewise index` first."

@@ -19,6 +19,9 @@ FILE_KEYS = ("path", "file_stamp")
 _Text = Annotated[str, Field(max_length=4096)]
 _UNSAFE = re.compile("[\x00-\x1f\udc80-\udcff]|\ufffd(?=[0-9A-F]{2})")
 _ESCAPES = re.compile("(?:\ufffd[0-9A-F]{2})+")
+_BUCKET_IDS = "s3:/"
+_ODD_NAMES = {"": "\ufffd2F", ".": "\ufffd2E", "..": "\ufffd2E\ufffd2E"}
+"""A key may have these between its slashes, and an id may not."""
 
 
 def escape_path(path: str) -> str:
@@ -30,19 +33,47 @@ def unescape_path(text: str) -> str:
     return _ESCAPES.sub(lambda found: os.fsdecode(bytes.fromhex(found[0].replace("\ufffd", ""))), text)
 
 
+def is_in_bucket(path: str) -> bool:
+    return path.startswith("s3://")
+
+
+def parent_of(path: str) -> str:
+    """In a bucket, `a//b` lies in a folder with no name."""
+    return path.rpartition("/")[0] if is_in_bucket(path) else os.path.dirname(path)
+
+
+def inside(folder: str) -> str:
+    """Return how the paths under a folder begin."""
+    return f"{folder}/" if is_in_bucket(folder) else os.path.join(folder, "")
+
+
 def file_id(path: str) -> str:
     """A photo's id is its whole path, because cameras give photos in different folders the same name."""
+    if is_in_bucket(path):
+        names = escape_path(path).removeprefix("s3://").split("/")
+        return _BUCKET_IDS + "/".join(_ODD_NAMES.get(name, name) for name in names)
     return escape_path(path).replace(os.sep, "/").lstrip("/")
 
 
-def typed_file_id(path: str | PurePath) -> str:
+def path_of(photo_id: str) -> str:
+    """This undoes `file_id`."""
+    if photo_id.startswith(_BUCKET_IDS):
+        names = photo_id.removeprefix(_BUCKET_IDS).split("/")
+        return unescape_path("s3://" + "/".join("" if name == _ODD_NAMES[""] else name for name in names))
+    return unescape_path(photo_id if os.name == "nt" else f"/{photo_id}")
+
+
+def typed_file_id(path: str) -> str:
     """Return the id of a file that a user names. A scan resolves its root, but not a link to a file."""
     folder, name = os.path.split(path)
-    return file_id(os.path.join(os.path.realpath(folder), name))
+    return file_id(path if is_in_bucket(path) else os.path.join(os.path.realpath(folder), name))
 
 
 def is_below(photo_id: str, folder_id: str) -> bool:
-    return f"/{photo_id}".startswith(f"/{folder_id}".rstrip("/") + "/")
+    """The top of the file system has the empty id, and holds no bucket."""
+    if folder_id:
+        return photo_id.startswith(folder_id.rstrip("/") + "/")
+    return not photo_id.startswith(_BUCKET_IDS)
 
 
 @with_config(use_attribute_docstrings=True)
@@ -54,7 +85,7 @@ class FileRecord:
     root: _Text
     """The folder that was indexed. Only the words of the path below it are searched."""
     stamp: _Text
-    """The stamp begins with the file's size and modification time, and changes whenever the file does."""
+    """The stamp begins with the file's size, and changes whenever the file does."""
     tone: Annotated[int, Field(ge=0, lt=2**62)] | None = None
     """The store finds other files of the same picture by this number."""
     moved_from: _Text | None = None

@@ -10,7 +10,7 @@ from typing import NamedTuple, TextIO
 
 from scenewise.errors import InvalidRequest, ServiceError
 from scenewise.library.interface import Library, retrying
-from scenewise.library.originals import read_file
+from scenewise.library.sources import read_file
 from scenewise.site import svg
 from scenewise.site.gaps import ICON_SIDE
 from scenewise.site.needs import Need

@@ -4,19 +4,20 @@ import hashlib
 import logging
 import os
 import re
-import stat
 import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from scenewise.domain.details import Details
-from scenewise.library.folder.files import DETAILS_VERSION, MEDIA_TYPES, File, stamp_of, suffix_of
+from scenewise.errors import TooLarge
+from scenewise.library.folder.files import DETAILS_VERSION, MEDIA_TYPES, File, suffix_of
+from scenewise.library.sources import Source
 from scenewise_models.errors import InputError
 
 logger = logging.getLogger(__name__)
 
 SIDECAR_SUFFIXES = (".xmp", ".json")
-_MAX_SIDECAR_BYTES = 4_000_000
+_MAX_SIDECAR_MB = 4
 _RAW, _DEVELOPED = "image/x-dcraw", ("image/jpeg", "image/heic")
 
 _TAKEOUT_LENGTH, _TAKEOUT_ENDING = 46, "supplemental-metadata"
@@ -29,13 +30,13 @@ _EDITED = re.compile(
 _EDITED_AND_CUT = re.compile("-(e|ed|edi|edit|edite)?$")
 
 
-def join_companions(files: dict[str, File], sidecar_paths: Sequence[str]) -> dict[str, File]:
+def join_companions(source: Source, files: dict[str, File], sidecar_paths: Sequence[str]) -> dict[str, File]:
     """Give each of one folder's files its companions. A raw file that has a JPEG is no photo of its own."""
     raws = {_stem(file.path): file.path for file in files.values() if _type(file) == _RAW}
     if not (raws or sidecar_paths):
         return files
     developed = {_stem(file.path) for file in files.values() if _type(file) in _DEVELOPED}
-    sidecars, joined = _Sidecars(sidecar_paths), {}
+    sidecars, joined = _Sidecars(source, sidecar_paths), {}
     for key, file in files.items():
         if _type(file) == _RAW and _stem(file.path) in developed:
             continue
@@ -43,28 +44,30 @@ def join_companions(files: dict[str, File], sidecar_paths: Sequence[str]) -> dic
         stamps = sidecars.of([file.path, raw] if raw else [file.path])
         digest = hashlib.sha256(repr([*stamps.values(), bool(raw)]).encode()).hexdigest()[:16]
         details_stamp = f"{DETAILS_VERSION}-{digest}" if stamps or raw else DETAILS_VERSION
-        joined[key] = File(file.path, file.stamp, tuple(stamps), raw, details_stamp)
+        joined[key] = File(file.path, file.stamp, tuple(stamps.items()), raw, details_stamp)
     return joined
 
 
-def details_of_file(file: File, data: bytes) -> Details:
+def details_of_file(source: Source, file: File, data: bytes) -> Details:
     """A sidecar that cannot be read is logged, and the photo is indexed without it."""
     # A command that finds nothing to read starts sooner without Pillow and NumPy.
     from scenewise.library.details import read_details
     from scenewise_models.pictures.notes.sidecars import read_sidecar
 
     notes = []
-    for path in file.sidecars:
+    for path, stamp in file.sidecars:
         try:
-            with open(path, "rb") as sidecar:
-                notes.append(read_sidecar(sidecar.read(_MAX_SIDECAR_BYTES + 1)))
+            notes.append(read_sidecar(source.read(path, _MAX_SIDECAR_MB, stamp)))
+        except TooLarge:
+            logger.warning("%s is passed over. It is larger than %d MB.", path, _MAX_SIDECAR_MB)
         except (OSError, InputError) as error:
             logger.warning("%s is passed over. %s", path, getattr(error, "strerror", None) or error)
     return read_details(data, [file.path], notes)
 
 
 class _Sidecars:
-    def __init__(self, paths: Sequence[str]) -> None:
+    def __init__(self, source: Source, paths: Sequence[str]) -> None:
+        self._source = source
         self._xmp = {_stem(path): path for path in paths if suffix_of(path) == ".xmp"}
         self._json = {_takeout_key(_stem(path)): path for path in paths if suffix_of(path) == ".json"}
 
@@ -76,8 +79,7 @@ class _Sidecars:
         stamps = {}
         for path in filter(None, found):
             with suppress(OSError):
-                if stat.S_ISREG((status := os.stat(path)).st_mode):  # Reading a named pipe would never end.
-                    stamps[path] = stamp_of(status)
+                stamps[path] = self._source.stamp(path)
         return stamps
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from pathspec import GitIgnoreSpec
 
+from scenewise.domain.files import inside, is_in_bucket
 from scenewise.errors import InvalidRequest
 
 _PICTURES = {
@@ -49,8 +50,8 @@ _FIRST_BYTES = 16384
 class File(NamedTuple):
     path: str
     stamp: str
-    sidecars: tuple[str, ...] = ()
-    """These paths are in order of trust."""
+    sidecars: tuple[tuple[str, str], ...] = ()
+    """These paths, each with its stamp, are in order of trust."""
     raw: str | None = None
     details_stamp: str = DETAILS_VERSION
 
@@ -59,27 +60,11 @@ def suffix_of(name: str) -> str:
     return "." + name.rpartition(".")[2].lower() if "." in name else ""
 
 
-def stamp_of(status: os.stat_result) -> str:
-    """A program can keep a file's size and modification time as it writes, but not its change time.
-
-    On Windows `st_ctime` is the time of creation, so the file's number stands in, which a rewrite changes.
-    """
-    return f"{status.st_size}-{status.st_mtime_ns}-{status.st_ino if os.name == 'nt' else status.st_ctime_ns}"
-
-
-def size_in(stamp: str) -> str:
-    return stamp.partition("-")[0]
-
-
-def size_and_time_in(stamp: str) -> tuple[str, ...]:
-    return tuple(stamp.split("-")[:2])
-
-
 class Rules:
     """The rules say what is left out under a root. Patterns are those of .gitignore, in any letter case."""
 
     def __init__(self, root: str, patterns: Sequence[str]) -> None:
-        self._prefix = os.path.join(root, "")
+        self._prefix = inside(root)
         lines = [line for text in patterns for line in (re.sub("^#", r"\\#", text), *self._as_paths(text))]
         try:
             self._patterns = GitIgnoreSpec.from_lines(map(str.lower, lines)) if lines else None
@@ -88,17 +73,25 @@ class Rules:
 
     def _as_paths(self, text: str) -> Iterator[str]:
         """People also give a path, from the root or from where they are, which may hold brackets."""
+        if is_in_bucket(self._prefix):
+            below = text.removeprefix(self._prefix)
+            yield from ["/" + _literal(below), *["/" + below] * (below != text)]
+            return
         for path in map(os.path.abspath, (os.path.join(self._prefix, text), text)):
             path = os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
             if path.startswith(self._prefix) and (os.path.lexists(path) or os.sep in text):
                 below = path.removeprefix(self._prefix).replace(os.sep, "/")
-                yield "/" + (re.sub(r"[][*?\\]", r"\\\g<0>", below) if os.path.lexists(path) else below)
+                yield "/" + (_literal(below) if os.path.lexists(path) else below)
 
     def excludes(self, path: str, *, is_folder: bool = False) -> bool:
         if self._patterns is None:
             return False
         below = path.removeprefix(self._prefix).replace(os.sep, "/").lower()
         return self._patterns.match_file(below + "/" * is_folder)
+
+
+def _literal(path: str) -> str:
+    return re.sub(r"[][*?\\]", r"\\\g<0>", path)
 
 
 def is_system_folder(path: str) -> bool:

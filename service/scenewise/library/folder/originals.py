@@ -5,8 +5,9 @@ import os
 from scenewise.domain.files import file_id, is_below
 from scenewise.domain.photos import Photo
 from scenewise.errors import NotFound
-from scenewise.library.folder.files import hash_file, stamp_of
+from scenewise.library.folder.files import hash_file
 from scenewise.library.folder.tree import Tree
+from scenewise.library.sources import stamp_of
 
 
 def original_path(photo: Photo, tree: Tree | None) -> str:

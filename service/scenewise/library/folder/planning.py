@@ -1,15 +1,29 @@
 """A scan's changes are worked out as a whole before any is applied, so that swaps come out right."""
 
+import hashlib
+import math
 import os
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache, cached_property
 
-from scenewise.domain.files import FileRecord, Move, StoredFile, escape_path, file_id, is_below, unescape_path
-from scenewise.library.folder.files import File, hash_file, size_and_time_in, size_in
-from scenewise.library.folder.tree import Absence, Tree, absence_on_disk
+from scenewise.domain.files import (
+    FileRecord,
+    Move,
+    StoredFile,
+    escape_path,
+    file_id,
+    is_below,
+    is_in_bucket,
+    unescape_path,
+)
+from scenewise.library.folder.files import File
+from scenewise.library.folder.tree import Tree
+from scenewise.library.sources import Absence, Source, names_content, size_and_time_in, size_in
 
+_HASHES_AT_ONCE = 8
 _GONE = (Absence.DELETED, Absence.AWAY)
 _CLUES: tuple[Callable[[str, str], object], ...] = (
     lambda key, stamp: (_name(key), stamp),
@@ -66,7 +80,7 @@ class Planner:
             for old in unseen
             if is_below(old.id, self._root_id) and (absence := self._tree.absence(_path(old)))
         }
-        gone_outside = _gone(outside, {size_in(files[key].stamp) for key in arrivals})
+        gone_outside = _gone(self._tree.source, outside, {size_in(files[key].stamp) for key in arrivals})
         sources = [stored[key] for key in arrivals if key in stored] + gone_outside
         sources += [stored[key] for key, absence in absent.items() if absence is not Absence.UNREACHABLE]
         moves += _in_order(list(self._match(arrivals, sources)))
@@ -122,26 +136,34 @@ class Planner:
         sizes = {size_in(old.file.stamp) for old in sources}
         known: dict[tuple[str, str], str | None] = {}
         for old in sources:
-            label = _name(old.id), old.file.stamp
+            label = _label(old.id, old.file.stamp)
             known[label] = (
                 old.content_hash if known.get(label, old.content_hash) == old.content_hash else None
             )
         wanted = {key: file for key in arrivals if size_in((file := self._tree.files[key]).stamp) in sizes}
-        self._hashes = {
-            file: known.get((_name(key), file.stamp)) or self._hashes.get(file) or hash_file(file.path)
-            for key, file in wanted.items()
+        hashes = {
+            file: known.get(_label(key, file.stamp)) or self._hashes.get(file) for key, file in wanted.items()
         }
+        unknown = [file for file, content_hash in hashes.items() if content_hash is None]
+        with ThreadPoolExecutor(_HASHES_AT_ONCE) as threads:
+            self._hashes = hashes | dict(zip(unknown, threads.map(self._read_hash, unknown), strict=True))
         return {key: self._hashes[file] for key, file in wanted.items()}
 
+    def _read_hash(self, file: File) -> str | None:
+        try:
+            return hashlib.sha256(self._tree.source.read(file.path, math.inf, file.stamp)).hexdigest()
+        except OSError:
+            return None
 
-def _gone(outside: Iterable[StoredFile], sizes: set[str]) -> list[StoredFile]:
+
+def _gone(source: Source, outside: Iterable[StoredFile], sizes: set[str]) -> list[StoredFile]:
     """Return the files of other roots that are gone with their root, or that may have moved here."""
-    root_is_gone = cache(lambda root: absence_on_disk(unescape_path(root)) in _GONE)
+    root_is_gone = cache(lambda root: source.absence(root, root) in _GONE)
     return [
         old
         for old in outside
-        if root_is_gone(old.file.root)
-        or (size_in(old.file.stamp) in sizes and absence_on_disk(_path(old)) in _GONE)
+        if root_is_gone(root := unescape_path(old.file.root))
+        or (size_in(old.file.stamp) in sizes and source.absence(_path(old), root) in _GONE)
     ]
 
 
@@ -160,9 +182,15 @@ def _look_alike(old: StoredFile, file: File) -> bool:
     return size_and_time_in(old.file.stamp) == size_and_time_in(file.stamp)
 
 
+def _label(photo_id: str, stamp: str) -> tuple[str, str]:
+    """Files that share this have the same content."""
+    return "" if names_content(stamp) else _name(photo_id), stamp
+
+
 def _name(photo_id: str) -> str:
     return photo_id.rpartition("/")[2]
 
 
 def _path(old: StoredFile) -> str:
-    return os.path.normpath(unescape_path(old.file.path))
+    path = unescape_path(old.file.path)
+    return path if is_in_bucket(path) else os.path.normpath(path)

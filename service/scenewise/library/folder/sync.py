@@ -1,30 +1,23 @@
 """A FolderSync brings a collection into step with a folder. Each run resumes from what is stored."""
 
 import asyncio
-import hashlib
-import logging
 import os
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import NamedTuple
 
 from scenewise.domain.checks import check_id
-from scenewise.domain.files import MAX_CHANGES, FileChanges, Move, StoredFile, unescape_path
-from scenewise.domain.photos import Addition
-from scenewise.errors import Conflict, InvalidRequest, NotFound, ServiceError
+from scenewise.domain.files import MAX_CHANGES, FileChanges, Move, StoredFile, parent_of, unescape_path
+from scenewise.domain.photos import AddedPhoto, Addition
+from scenewise.errors import Conflict, InvalidRequest, NotFound
 from scenewise.library.folder.companions import details_of_file
-from scenewise.library.folder.files import File, holds, size_in
+from scenewise.library.folder.files import File, holds
+from scenewise.library.folder.jobs import Job, Outcome, Refusal, Runner, local_runner
 from scenewise.library.folder.planning import Plan, Planner
-from scenewise.library.folder.tree import Absence, Tree
+from scenewise.library.folder.tree import Tree
 from scenewise.library.interface import Library, all_files, retrying
-from scenewise.library.originals import read_file
-
-logger = logging.getLogger(__name__)
-
-_MIN_AT_ONCE = 8
+from scenewise.library.sources import Absence, size_in
 
 
 @dataclass
@@ -41,33 +34,31 @@ class Tally:
     """This says, by path, why each of the unreadable files and folders is so."""
 
 
-class _Refusal(NamedTuple):
-    cause: str
-    may_pass: bool = False
-
-
 class FolderSync:
-    def __init__(self, library: Library, tree: Tree, collection: str, max_mb: int) -> None:
-        self._library, self.tree, self.collection, self._max_mb = library, tree, collection, max_mb
+    def __init__(
+        self, library: Library, tree: Tree, collection: str, max_mb: int, runner: Runner | None = None
+    ) -> None:
+        self._library, self.tree, self.collection = library, tree, collection
+        self._runner = runner or local_runner(tree.source, library, collection, max_mb)
         self._planner = Planner(tree)
         self.stored: dict[str, StoredFile] = {}
         self.outcomes: Counter[str] = Counter()
         self.removed: list[str] = []
         self.tally = Tally()
-        self._refused: dict[File, _Refusal] = {}
+        self._refused: dict[File, Refusal] = {}
         self._unchanged: list[Move] = []
         self._moved_from: set[str | None] = set()
 
     async def load(self) -> None:
-        """Read what is stored. Another process may have added a file that the tree has not seen yet."""
+        """Read what is stored, and then the tree, if it is new or lacks a file that another process added."""
         before, found = self.stored, []
         with suppress(NotFound):
             for page_of in (self._library.exclusions, self._library.files):
                 found += await all_files(page_of, self.collection)
         self.stored = {old.id: old for old in found}
         unknown = [old for old in found if old.id not in before and old.id not in self.tree.files]
-        folders = {os.path.dirname(unescape_path(old.file.path)) for old in unknown if not old.missing}
-        await asyncio.to_thread(self.tree.refresh, folders)
+        folders = {parent_of(unescape_path(old.file.path)) for old in unknown if not old.missing}
+        await asyncio.to_thread(self.tree.refresh, folders if self.tree.layout else [self.tree.root])
 
     async def plan(self) -> Plan:
         plan = await asyncio.to_thread(self._planner.plan, self.stored)
@@ -117,7 +108,7 @@ class FolderSync:
             key, file = found
             record = replace(self._planner.record(file, None), details_stamp=file.details_stamp)
             with suppress(InvalidRequest, Conflict):  # The scan reports these in its turn.
-                details = await asyncio.to_thread(details_of_file, file, data)
+                details = await asyncio.to_thread(details_of_file, self.tree.source, file, data)
                 await self._library.add(self.collection, Addition(data, check_id(key), None, record, details))
 
     def unreadable(self) -> dict[str, str]:
@@ -135,63 +126,45 @@ class FolderSync:
     async def _read(
         self, keys: Sequence[str], plan: Plan, progress: Callable[[], object], should_stop: Callable[[], bool]
     ) -> None:
-        async def work(queue: Iterator[str]) -> None:
-            for key in queue:
-                file = self.tree.files[key]
-                try:
-                    outcome = await self._index(key, file, plan)
-                    self.outcomes[outcome] += 1
-                    self.tally.indexed += outcome != "excluded"
-                except OSError as error:
-                    self._refused[file] = _Refusal(error.strerror or str(error), may_pass=True)
-                except InvalidRequest as error:
-                    self._refused[file] = _Refusal(str(error))
-                except ServiceError:
-                    raise
-                except Exception as error:  # One file must not stop the rest.
-                    logger.exception("Indexing %s failed", file.path)
-                    self._refused[file] = _Refusal(repr(error))
-                progress()
+        def jobs() -> Iterator[Job]:
+            for key in keys:
+                file, old = self.tree.files[key], self.stored.get(key)
+                # A photo that lost a part to a damaged database has no stamp, and must be added again.
+                stored_hash = old.content_hash if old and old.file.stamp else None
+                yield Job(key, file, self._planner.record(file, old), stored_hash, plan.twins.get(key))
                 if should_stop():
                     return
 
-        if not keys:
-            return
-        queue, at_once = iter(keys), await retrying(self._library.pictures_at_once)
-        try:
-            async with asyncio.TaskGroup() as workers:
-                for _ in range(max(_MIN_AT_ONCE, at_once)):
-                    workers.create_task(work(queue))
-        except ExceptionGroup as errors:
-            raise errors.exceptions[0] from None
+        async def report(job: Job, outcome: Outcome) -> None:
+            if isinstance(outcome, Refusal):
+                self._refused[job.file] = outcome
+            else:
+                counted_as = await self._settle(job, outcome, plan)
+                self.outcomes[counted_as] += 1
+                self.tally.indexed += outcome is not None
+            progress()
 
-    async def _index(self, key: str, file: File, plan: Plan) -> str:
-        try:
-            check_id(key)
-        except InvalidRequest as error:
-            raise InvalidRequest(f"{error} A file's id is its path: rename it.") from error
-        data, old = await asyncio.to_thread(read_file, Path(file.path), self._max_mb), self.stored.get(key)
-        record = replace(self._planner.record(file, old), details_stamp=file.details_stamp)
-        details = await asyncio.to_thread(details_of_file, file, data)
-        # A photo that lost a part to a damaged database has no stamp, and must be added again.
-        if old and old.file.stamp and old.content_hash == await asyncio.to_thread(_hash, data):
-            self._unchanged.append(Move(key, old.content_hash, key, record, details))
+        if keys:
+            await self._runner(jobs(), report)
+
+    async def _settle(self, job: Job, outcome: AddedPhoto | Move | None, plan: Plan) -> str:
+        """Note what a job has stored, and return the word that it is counted under."""
+        old = self.stored.get(job.id)
+        if outcome is None:
+            # This changes nothing, and returns the exclusion.
+            await self._change(FileChanges(missing=[job.id]))
+            return "excluded"
+        if isinstance(outcome, Move):
+            self._unchanged.append(outcome)
             if len(self._unchanged) == MAX_CHANGES:
                 self._unchanged, unchanged = [], self._unchanged
                 await self._change(FileChanges(moves=unchanged))
-            is_same = old.file.details_stamp in ("", file.details_stamp) or key in plan.destinations
+            is_same = job.record.details_stamp in ("", job.file.details_stamp) or job.id in plan.destinations
             return "unchanged" if is_same else "updated"
-        record = replace(record, moved_from=plan.twins.get(key))
-        addition = Addition(data, key, file=record, details=details, is_local=not os.path.islink(file.path))
-        try:
-            photo = await retrying(self._library.add, self.collection, addition)
-        except Conflict:
-            await self._change(FileChanges(missing=[key]))  # This changes nothing, and returns the exclusion.
-            return "excluded"
-        self.stored[key] = StoredFile(key, photo.content_hash, photo.file or record)
-        if photo.unchanged:
+        self.stored[job.id] = StoredFile(job.id, outcome.content_hash, outcome.file or job.record)
+        if outcome.unchanged:
             return "unchanged"
-        self._moved_from.add(source := photo.file.moved_from if photo.file else None)
+        self._moved_from.add(source := outcome.file.moved_from if outcome.file else None)
         return "updated" if old else "moved" if source in plan.absent else "added"
 
     async def _change(self, changes: FileChanges) -> None:
@@ -217,7 +190,3 @@ class FolderSync:
                 tally.indexed += not old.excluded and old.file.details_stamp == file.details_stamp
         tally.total = len(self.tree.files) - tally.excluded - len(self._refused)
         return tally
-
-
-def _hash(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()

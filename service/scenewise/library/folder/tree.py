@@ -1,13 +1,10 @@
 """A Tree is what was last seen under a root. It is read again a folder at a time."""
 
-import os
-import stat
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
-from enum import Enum, auto
 
-from scenewise.domain.files import file_id
+from scenewise.domain.files import file_id, parent_of
 from scenewise.library.folder.companions import SIDECAR_SUFFIXES, join_companions
 from scenewise.library.folder.files import (
     MEDIA_TYPES,
@@ -15,27 +12,16 @@ from scenewise.library.folder.files import (
     File,
     Rules,
     is_system_folder,
-    stamp_of,
     suffix_of,
 )
-
-
-class Absence(Enum):
-    """Why a stored photo's file is not among those that were seen."""
-
-    DELETED = auto()
-    AWAY = auto()
-    """Its whole folder is gone or empty, as when a drive is not mounted."""
-    UNREACHABLE = auto()
-    """It may well be there, behind a folder that cannot be read."""
-    LEFT_OUT = auto()
+from scenewise.library.sources import Absence, Entry, source_at
 
 
 @dataclass
 class _Listing:
     files: dict[str, File] = field(default_factory=dict)
-    folders: dict[str, tuple[int, int]] = field(default_factory=dict)
-    """Each subfolder has its device and number, which change when a drive is mounted on it or leaves."""
+    folders: dict[str, Hashable] = field(default_factory=dict)
+    """Each subfolder has its identity, which changes when a drive is mounted on it or leaves."""
     left_out: set[str] = field(default_factory=set)
     unseen: set[str] = field(default_factory=set)
     """These hidden and linked folders were not entered."""
@@ -47,20 +33,20 @@ class _Listing:
 
 class Tree:
     def __init__(self, root: str, exclude: Sequence[str] = ()) -> None:
-        self.root, self._rules = root, Rules(root, exclude)
+        self.root, self.source, self._rules = root, source_at(root), Rules(root, exclude)
         self.files: dict[str, File] = {}
         self.changed_in: dict[str, int] = {}
         """For each file that has changed since the first look, the number of the look that saw it."""
         self.layout = 0
         """This rises whenever a folder comes, goes or is exchanged."""
         self._listings: dict[str, _Listing] = {}
-        self._root_identity: tuple[int, int] | None = None
+        self._root_identity: Hashable = None
         self._looks = 0
 
     def refresh(self, folders: Iterable[str]) -> bool:
         """List the folders again, with any new folder below them. Return whether anything has changed."""
         waiting, changed = sorted({self._nearest_listed(folder) for folder in folders}, reverse=True), False
-        if waiting and (identity := _identity(self.root)) != self._root_identity:
+        if waiting and (identity := self._identity()) != self._root_identity:
             self._drop(self.root)
             self._root_identity, waiting = identity, [self.root]
         found: set[str] = {self.root}
@@ -99,20 +85,21 @@ class Tree:
 
     def absence(self, path: str) -> Absence | None:
         """Explain a path under the root that is not in `files`. Return None if the file is there."""
-        folder = self._nearest_listed(os.path.dirname(path))
+        folder, entry = self._nearest_listed(parent_of(path)), path
+        while len(parent_of(entry)) > len(folder):
+            entry = parent_of(entry)
         listing = self._listings[folder]
-        entry = os.path.join(folder, path[len(folder) :].lstrip(os.sep).partition(os.sep)[0])
         if entry in listing.left_out or self._rules.excludes(path):
             return Absence.LEFT_OUT
         if folder in listing.unreadable:
             return Absence.UNREACHABLE
         if entry in listing.unseen or entry in listing.unreadable:
-            return absence_on_disk(path)
+            return self.source.absence(path, self.root)
         return Absence.DELETED if entry == path and listing.was_in_use else Absence.AWAY
 
     def _nearest_listed(self, folder: str) -> str:
         while folder not in self._listings and len(folder) > len(self.root):
-            folder = os.path.dirname(folder)
+            folder = parent_of(folder)
         return folder if folder in self._listings else self.root
 
     def _replace(self, folder: str, old: _Listing, new: _Listing) -> list[str]:
@@ -145,8 +132,7 @@ class Tree:
     def _list(self, folder: str) -> _Listing:
         listing = _Listing()
         try:
-            with os.scandir(folder) as found:
-                entries = sorted(found, key=lambda entry: entry.name)
+            entries = sorted(self.source.entries(folder), key=lambda entry: entry.name)
         except OSError as error:
             return _Listing(unreadable={folder: error.strerror or "It cannot be read."})
         for entry in entries:
@@ -155,13 +141,13 @@ class Tree:
             except OSError as error:
                 listing.unreadable[entry.path] = error.strerror or "It cannot be read."
         sidecars = [entry.path for entry in entries if entry.name.lower().endswith(SIDECAR_SUFFIXES)]
-        listing.files = join_companions(listing.files, sidecars)
+        listing.files = join_companions(self.source, listing.files, sidecars)
         listing.left_out.update(file.raw for file in listing.files.values() if file.raw)
         return listing
 
-    def _note(self, listing: _Listing, entry: os.DirEntry[str]) -> None:
+    def _note(self, listing: _Listing, entry: Entry) -> None:
         path, suffix = entry.path, suffix_of(entry.name)
-        if entry.name.startswith("."):
+        if entry.name.startswith(".") and entry.name not in (".", ".."):  # A key can hold these two.
             if entry.is_dir():
                 listing.unseen.add(path)
         elif entry.is_dir():
@@ -171,31 +157,16 @@ class Tree:
                 listing.unseen.add(path)
                 listing.skipped["linked_folder"] += 1
             else:
-                status = os.stat(path)
-                listing.folders[path] = status.st_dev, status.st_ino
+                listing.folders[path] = self.source.identity(path)
         elif (suffix not in MEDIA_TYPES and suffix not in SKIPPED_KINDS) or self._rules.excludes(path):
             return
         elif suffix in SKIPPED_KINDS:
             listing.skipped[SKIPPED_KINDS[suffix]] += 1
-        elif stat.S_ISREG((status := os.stat(path)).st_mode):
-            listing.files[file_id(path)] = File(path, stamp_of(status))
-        else:  # Reading a named pipe would never end.
-            listing.unreadable[path] = "It is not a regular file."
+        else:
+            listing.files[file_id(path)] = File(path, self.source.stamp(path))
 
-
-def absence_on_disk(path: str) -> Absence | None:
-    try:
-        os.stat(path)
-    except (FileNotFoundError, NotADirectoryError):
-        return Absence.AWAY
-    except (OSError, ValueError):
-        return Absence.UNREACHABLE
-    return None
-
-
-def _identity(folder: str) -> tuple[int, int] | None:
-    try:
-        status = os.stat(folder)
-    except OSError:
-        return None
-    return status.st_dev, status.st_ino
+    def _identity(self) -> Hashable:
+        try:
+            return self.source.identity(self.root)
+        except OSError:
+            return None

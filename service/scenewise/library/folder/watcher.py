@@ -16,8 +16,9 @@ from watchfiles import awatch
 from scenewise.domain.files import escape_path
 from scenewise.errors import ServiceError
 from scenewise.library.folder.sync import FolderSync
-from scenewise.library.folder.tree import Absence, Tree
+from scenewise.library.folder.tree import Tree
 from scenewise.library.local import LocalLibrary
+from scenewise.library.sources import Absence
 
 logger = logging.getLogger(__name__)
 
