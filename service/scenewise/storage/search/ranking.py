@@ -11,9 +11,9 @@ from dataclasses import dataclass, replace
 from scenewise.domain.queries import Found, Query, Strength
 from scenewise.storage.search.scores import Nearest, Scores, best_of
 from scenewise.storage.search.word_hits import WordHits, keys_showing
-from scenewise.storage.sql.key_sets import EVERY_PHOTO, NO_PHOTO, KeySet
+from scenewise.storage.sql.key_sets import EVERY_PHOTO, NO_PHOTO, KeySet, PhotoSet
 from scenewise.storage.sql.snapshot import Snapshot
-from scenewise_models.matching import DOUBTFUL_SCORE, is_strong
+from scenewise_models.matching import DOUBTFUL_SCORE, MatchRule, is_strong
 
 _MOST_COUNTED, _COUNTING_BUDGET = 1000, 2_000_000
 """Counting a match takes its exact score, so fewer are counted where the scan itself takes longer."""
@@ -25,8 +25,8 @@ _LEAST_WORTH_COUNTING = 50
 class _Matches:
     scores: Scores
     """It has the best of each kind of match, and is in no order."""
-    leading: KeySet
-    trailing: KeySet
+    leading: PhotoSet
+    trailing: PhotoSet
     total: int
     are_all_counted: bool
 
@@ -39,7 +39,8 @@ def rank(snapshot: Snapshot, query: Query, nearest: Nearest, photos: int) -> Fou
         snapshot.keys_with_text(query.text, allowed),
         lambda among: max(nearest.best(1, among & allowed).values(), default=-1),
     )
-    matches = _matches(query, words, nearest, allowed, photos)
+    matcher = _Matcher(snapshot, query, words, nearest, allowed, photos)
+    matches = matcher.by_rule(query.rule) if query.rule else matcher.by_min_score()
     passed = KeySet.of(matches.scores)
     if query.sought is not None:
         matches = _steered(snapshot, query, matches)
@@ -48,7 +49,7 @@ def rank(snapshot: Snapshot, query: Query, nearest: Nearest, photos: int) -> Fou
     closest: Scores = {}
     if query.rule and matches.are_all_counted and matches.total <= end:
         closest = nearest.best(options.limit, allowed - passed)
-    exact, best = set((words.exact & passed).keys.tolist()), max(matches.scores.values(), default=0)
+    exact, best = words.exact.among(matches.scores), max(matches.scores.values(), default=0)
 
     def strength(key: int) -> Strength:
         if key not in matches.scores:
@@ -61,8 +62,8 @@ def rank(snapshot: Snapshot, query: Query, nearest: Nearest, photos: int) -> Fou
 
 def _in_order(matches: _Matches) -> list[tuple[int, float]]:
     """The first and last groups' scores are moved where need be, so that scores never rise down the list."""
-    ordered, known = best_of(matches.scores, len(matches.scores)), KeySet.of(matches.scores)
-    leading, trailing = (set((keys & known).keys.tolist()) for keys in (matches.leading, matches.trailing))
+    ordered = best_of(matches.scores, len(matches.scores))
+    leading, trailing = matches.leading.among(ordered), matches.trailing.among(ordered)
     middle = [(key, score) for key, score in ordered.items() if key not in leading and key not in trailing]
     ceiling = middle[-1][1] if middle else 1
     rest = middle + [(key, min(score, ceiling)) for key, score in ordered.items() if key in trailing]
@@ -70,7 +71,7 @@ def _in_order(matches: _Matches) -> list[tuple[int, float]]:
     return [(key, max(score, floor)) for key, score in ordered.items() if key in leading] + rest
 
 
-def _allowed(snapshot: Snapshot, query: Query) -> KeySet:
+def _allowed(snapshot: Snapshot, query: Query) -> PhotoSet:
     only = query.options.filter
     allowed = snapshot.keys_matching(only.condition) if only else EVERY_PHOTO
     for thing in query.unwanted:
@@ -78,46 +79,83 @@ def _allowed(snapshot: Snapshot, query: Query) -> KeySet:
     return allowed - snapshot.keys_of(query.excluded_ids) if query.excluded_ids else allowed
 
 
-def _matches(query: Query, words: WordHits, nearest: Nearest, allowed: KeySet, photos: int) -> _Matches:
-    options, rule = query.options, query.rule
-    needed = options.offset + options.limit
-    if query.sought is not None:  # Steering may bring any of them to the top.
-        needed = max(needed, _MOST_COUNTED)
-    counted = min(_COUNTING_BUDGET // max(photos, 1), _MOST_COUNTED) if rule else 0
-    counted = max(counted, needed) + 1 if counted >= _LEAST_WORTH_COUNTING or not rule else needed
+class _Matcher:
+    """Finds as many of one query's matches as its page needs, and counts some more."""
 
-    def passing(among: KeySet, least: float) -> Scores:
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        query: Query,
+        words: WordHits,
+        nearest: Nearest,
+        allowed: PhotoSet,
+        photos: int,
+    ) -> None:
+        self._snapshot, self._words, self._nearest = snapshot, words, nearest
+        self._allowed, self._photos = allowed, photos
+        self._needed, self._counted = _depths(query, photos)
+        self._least = -math.inf if query.options.min_score is None else query.options.min_score
+        self._others = allowed - words.exact
+        self._top = nearest.best(self._needed, self._others)
+        self._exact = self._passing(words.exact, self._least)
+        self._leading = words.leading(max(self._top.values(), default=-1))
+        self._by_words = self._exact | self._passing(self._leading, self._least)
+
+    def by_min_score(self) -> _Matches:
+        by_score = self._passing(self._others, self._least)
+        scores = self._by_words | by_score
+        are_all_counted = max(len(self._exact), len(by_score)) < self._counted
+        return _Matches(scores, self._leading, NO_PHOTO, len(scores), are_all_counted)
+
+    def by_rule(self, rule: MatchRule) -> _Matches:
+        words, best = self._words, max([-1, *self._top.values(), *self._exact.values()])
+        cut = rule.cut(best, self._count(self._allowed), is_named=self._is_named(rule))
+        by_score = self._passing(self._others, cut)
+        # Once the counting has stopped, the other named photos are too far down to be on the page.
+        is_full = len(by_score) == self._counted and not self._exact
+        named = {} if is_full else self._passing(words.named, rule.floor)
+        with_names = self._passing(words.with_names, rule.cut(best, self._photos, is_named=True))
+        with_names |= self._passing(words.with_names & words.named, rule.floor)
+
+        scores = self._by_words | by_score | named | with_names
+        leading = self._leading | KeySet.of(with_names)
+        unseen = KeySet.of(key for key, score in self._exact.items() if score < cut and key not in named)
+        has_stopped = max(map(len, (by_score, named, with_names))) >= self._counted
+        return _Matches(
+            scores, leading, unseen - leading, self._total(scores, cut, has_stopped), not has_stopped
+        )
+
+    def _is_named(self, rule: MatchRule) -> bool:
+        """Tell whether the model has named the thing in some photo that reaches the floor."""
+        named = self._words.named
+        return bool(_reaching(self._top, rule.floor) & named or self._passing(named, rule.floor))
+
+    def _total(self, scores: Scores, cut: float, has_stopped: bool) -> int:
+        known = KeySet.of(scores) | self._words.exact
+        if has_stopped:  # Named photos are counted with no score, since nearly all of them reach the floor.
+            known |= self._words.named | (_reaching(self._nearest.scored, cut) & self._allowed)
+        return self._count(known)
+
+    def _count(self, among: PhotoSet) -> int:
+        return self._snapshot.count(among, self._photos)
+
+    def _passing(self, among: PhotoSet, least: float) -> Scores:
         """Return the best photos that reach `least`, as far as they are counted."""
-        scores = nearest.best(needed, among)
-        if len(scores) == needed and min(scores.values()) >= least:
-            scores = nearest.best(counted, among)
+        scores = self._nearest.best(self._needed, among)
+        if len(scores) == self._needed and min(scores.values()) >= least:
+            scores = self._nearest.best(self._counted, among)
         return {key: score for key, score in scores.items() if score >= least}
 
-    least, others = -math.inf if options.min_score is None else options.min_score, allowed - words.exact
-    top = nearest.best(needed, others)
-    exact, leading = passing(words.exact, least), words.leading(max(top.values(), default=-1))
-    scores = exact | passing(leading, least)
-    if not rule:
-        scores |= (by_score := passing(others, least))
-        return _Matches(scores, leading, NO_PHOTO, len(scores), max(len(exact), len(by_score)) < counted)
 
-    best = max([-1, *top.values(), *exact.values()])
-    is_named = bool(_reaching(top, rule.floor) & words.named) or bool(passing(words.named, rule.floor))
-    cut = rule.cut(best, allowed.count(photos), is_named=is_named)
-    by_score = passing(others, cut)
-    # Once the counting has stopped, the other named photos are too far down to be on the page.
-    named = {} if len(by_score) == counted and not exact else passing(words.named, rule.floor)
-    with_names = passing(words.with_names, rule.cut(best, photos, is_named=True))
-    with_names |= passing(words.with_names & words.named, rule.floor)
-    scores |= by_score | named | with_names
-    leading |= KeySet.of(with_names)
-    unseen = KeySet.of(key for key, score in exact.items() if score < cut and key not in named)
-
-    known = KeySet.of(scores) | words.exact
-    if has_stopped := max(map(len, (by_score, named, with_names))) >= counted:
-        # Named photos are counted with no score, since nearly all of them reach the floor.
-        known |= words.named | (_reaching(nearest.scored, cut) & allowed)
-    return _Matches(scores, leading, unseen - leading, known.count(photos), not has_stopped)
+def _depths(query: Query, photos: int) -> tuple[int, int]:
+    """Return how many matches the page needs, and how many are counted."""
+    needed = query.options.offset + query.options.limit
+    if query.sought is not None:  # Steering may bring any of them to the top.
+        needed = max(needed, _MOST_COUNTED)
+    if not query.rule:
+        return needed, needed + 1
+    affordable = min(_COUNTING_BUDGET // max(photos, 1), _MOST_COUNTED)
+    return needed, max(affordable, needed) + 1 if affordable >= _LEAST_WORTH_COUNTING else needed
 
 
 def _reaching(scores: Scores, least: float) -> KeySet:

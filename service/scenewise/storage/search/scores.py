@@ -3,7 +3,7 @@
 from operator import itemgetter
 from typing import Protocol
 
-from scenewise.storage.sql.key_sets import KeySet
+from scenewise.storage.sql.key_sets import PhotoSet
 
 Scores = dict[int, float]
 """Photos' exact scores by their keys."""
@@ -15,7 +15,7 @@ class Nearest(Protocol):
     scored: Scores
     """Every score that has been worked out so far."""
 
-    def best(self, limit: int, among: KeySet) -> Scores:
+    def best(self, limit: int, among: PhotoSet) -> Scores:
         """Return so many of these photos, the best first. Asking again costs little."""
 
 

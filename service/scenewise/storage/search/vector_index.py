@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from scenewise.domain.queries import Floats
 from scenewise.storage.search.scores import Scores, best_of
-from scenewise.storage.sql.key_sets import EVERY_PHOTO, KeySet
+from scenewise.storage.sql.key_sets import EVERY_PHOTO, KeySet, PhotoSet
 
 Scorer = Callable[[list[int]], Scores]
 """A scorer returns the exact scores of those keys that still exist."""
@@ -103,16 +103,16 @@ class Scan:
         self._depth, self._keys, self._estimates = 0, np.empty(0, np.int64), np.empty(0, np.float32)
         self.scored: Scores = {}
         self._asked: set[int] = set()
-        self._answers: dict[tuple[int, KeySet], Scores] = {}
+        self._answers: dict[tuple[int, PhotoSet], Scores] = {}
 
-    def best(self, limit: int, among: KeySet = EVERY_PHOTO) -> Scores:
+    def best(self, limit: int, among: PhotoSet = EVERY_PHOTO) -> Scores:
         """Return the best keys and their exact scores."""
         if (limit, among) not in self._answers:
             self._answers[limit, among] = self._best(limit, among) if among else {}
         return self._answers[limit, among]
 
-    def _best(self, limit: int, among: KeySet) -> Scores:
-        if not among.is_complement and len(among.keys) <= _MAX_WITHOUT_SCAN:
+    def _best(self, limit: int, among: PhotoSet) -> Scores:
+        if isinstance(among, KeySet) and not among.is_complement and len(among.keys) <= _MAX_WITHOUT_SCAN:
             return best_of(self._exact(among.keys.tolist()), limit)
         exact: Scores = {}
         errors: list[float] = []
@@ -137,7 +137,7 @@ class Scan:
             self._asked.update(new)
         return {key: self.scored[key] for key in keys if key in self.scored}
 
-    def _candidates(self, first: int, among: KeySet) -> Iterator[tuple[NDArray, Floats]]:
+    def _candidates(self, first: int, among: PhotoSet) -> Iterator[tuple[NDArray, Floats]]:
         """Yield keys and estimated scores, best first, in growing groups. Each deeper scan starts over."""
         total = len(self._index)
         likely_depth = 12 * first * max(1, total // max(1, among.count(total)))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from scenewise.domain.english import forms, is_common, key_words
 from scenewise.domain.filters import OneOf
-from scenewise.storage.sql.key_sets import NO_PHOTO, KeySet
+from scenewise.storage.sql.key_sets import NO_PHOTO, KeySet, PhotoSet
 from scenewise.storage.sql.read_text import TextMatch
 from scenewise.storage.sql.snapshot import Snapshot
 from scenewise.storage.sql.terms import BY_PEOPLE, Source
@@ -18,21 +18,21 @@ _WHOLE_PHRASE = 0.85
 @dataclass(frozen=True)
 class WordHits:
     words: list[str]
-    about: KeySet
+    about: PhotoSet
     """A person wrote every word about the photo itself."""
-    exact: KeySet
+    exact: PhotoSet
     """Every word is in text that no model wrote, such as the path. This includes `about`."""
-    named: KeySet
+    named: PhotoSet
     """These hold every word with the help of the model's caption, tags and kind."""
-    with_names: KeySet
+    with_names: PhotoSet
     """A person wrote the query's rare words, such as the Maria of "Maria on a beach"."""
-    read: KeySet = NO_PHOTO
+    read: PhotoSet = NO_PHOTO
     """These are in `exact` only for the text in their pictures."""
-    written: KeySet = NO_PHOTO
+    written: PhotoSet = NO_PHOTO
     """Their text matches best, and well enough to come first."""
 
     @staticmethod
-    def find(snapshot: Snapshot, text: str, allowed: KeySet) -> "WordHits":
+    def find(snapshot: Snapshot, text: str, allowed: PhotoSet) -> "WordHits":
         words = key_words(text)
         anywhere = snapshot.keys_with_words(words, (*BY_PEOPLE, Source.MODEL)) & allowed
         exact = anywhere and snapshot.keys_with_words(words, BY_PEOPLE) & allowed
@@ -42,7 +42,7 @@ class WordHits:
         also_named = exact and snapshot.keys_with_words(words, (Source.MODEL,)) & exact
         return WordHits(words, about, exact, (anywhere - exact) | also_named, with_names)
 
-    def with_text(self, matches: dict[int, TextMatch], best_of: Callable[[KeySet], float]) -> "WordHits":
+    def with_text(self, matches: dict[int, TextMatch], best_of: Callable[[PhotoSet], float]) -> "WordHits":
         """Add the photos whose read text matches. `best_of` returns the best score among some photos.
 
         Many pages mention a dog, so a common word puts none first. Where photos clearly show what the query
@@ -56,7 +56,7 @@ class WordHits:
         matches = {key: match for key, match in matches.items() if match.is_telling or not is_seen}
         least = max((match.score for match in matches.values()), default=0)
         least = max(least, _WHOLE_PHRASE) if is_seen else least
-        written = KeySet.of(
+        written: PhotoSet = KeySet.of(
             key for key, match in matches.items() if match.is_telling and match.score >= least
         )
         if is_seen and not self._is_specific():
@@ -64,7 +64,7 @@ class WordHits:
         read = KeySet.of(matches) - self.exact
         return replace(self, exact=self.exact | read, named=self.named - read, read=read, written=written)
 
-    def leading(self, best_other: float) -> KeySet:
+    def leading(self, best_other: float) -> PhotoSet:
         """Return the exact hits that come first. `best_other` is the best score of any other photo.
 
         A folder called "Beach holiday" holds kitchens too, so a word that names something to be seen does not
@@ -80,7 +80,7 @@ class WordHits:
         return len(self.words) > 2 or any(letter.isdigit() for word in self.words for letter in word)
 
 
-def keys_showing(snapshot: Snapshot, thing: str) -> KeySet:
+def keys_showing(snapshot: Snapshot, thing: str) -> PhotoSet:
     """Return the photos in which the model has named the thing, or a person has without denying it."""
     words = key_words(thing)
     as_object = snapshot.keys_matching(OneOf("objects", tuple(forms(" ".join(words)))))

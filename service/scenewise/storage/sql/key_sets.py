@@ -1,7 +1,9 @@
 """Sets of photo keys, which may hold most of a collection and so are kept as arrays."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import overload
 
 import numpy as np
 import sqlalchemy as sa
@@ -10,8 +12,36 @@ from numpy.typing import NDArray
 from scenewise.storage.sql.photo_rows import PhotoRows
 
 
+class PhotoSet(ABC):
+    """Some of a collection's photos. It is false only if it is known to be empty."""
+
+    @abstractmethod
+    def __invert__(self) -> "PhotoSet": ...
+
+    @abstractmethod
+    def __and__(self, other: "PhotoSet") -> "PhotoSet": ...
+
+    def __or__(self, other: "PhotoSet") -> "PhotoSet":
+        return ~(~self & ~other)
+
+    def __sub__(self, other: "PhotoSet") -> "PhotoSet":
+        return self & ~other
+
+    @abstractmethod
+    def holds(self, keys: NDArray[np.int64]) -> NDArray[np.bool_]: ...
+
+    def among(self, keys: Iterable[int]) -> set[int]:
+        """Return those of the keys that are in the set."""
+        asked = np.fromiter(keys, np.int64)
+        return set(asked[self.holds(asked)].tolist())
+
+    def count(self, photos: int) -> int:
+        """Return the most that the set can hold in a collection of so many photos."""
+        return photos
+
+
 @dataclass(frozen=True, eq=False)
-class KeySet:
+class KeySet(PhotoSet):
     keys: NDArray[np.int64]
     """They are distinct, and in order."""
     is_complement: bool = False
@@ -28,7 +58,15 @@ class KeySet:
     def __invert__(self) -> "KeySet":
         return KeySet(self.keys, not self.is_complement)
 
-    def __and__(self, other: "KeySet") -> "KeySet":
+    @overload
+    def __and__(self, other: "KeySet") -> "KeySet": ...
+
+    @overload
+    def __and__(self, other: PhotoSet) -> PhotoSet: ...
+
+    def __and__(self, other: PhotoSet) -> PhotoSet:
+        if not isinstance(other, KeySet):
+            return other & self
         if not len(other.keys):
             return self if other.is_complement else other
         if not len(self.keys):
@@ -39,12 +77,6 @@ class KeySet:
             return KeySet(self.keys[other.holds(self.keys)])
         return ~_distinct(np.concatenate([self.keys, other.keys])) if other.is_complement else other & self
 
-    def __or__(self, other: "KeySet") -> "KeySet":
-        return ~(~self & ~other)
-
-    def __sub__(self, other: "KeySet") -> "KeySet":
-        return self & ~other
-
     def holds(self, keys: NDArray[np.int64]) -> NDArray[np.bool_]:
         if not (len(keys) and len(self.keys)):
             return np.full(len(keys), self.is_complement)
@@ -52,7 +84,6 @@ class KeySet:
         return (self.keys[places] == keys) != self.is_complement
 
     def count(self, photos: int) -> int:
-        """Return the size of the set in a collection of so many photos."""
         return max(0, photos - len(self.keys)) if self.is_complement else len(self.keys)
 
 

@@ -6,7 +6,7 @@ phrase from scattered words, and find a word that the reader split. One statemen
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from string import ascii_lowercase, digits
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from scenewise.domain.english import STOP_WORDS, forms, is_common
 from scenewise.domain.text import neighbours, word_sequence
-from scenewise.storage.sql.key_sets import KeySet
+from scenewise.storage.sql.key_sets import PhotoSet
 from scenewise.storage.sql.photo_rows import PhotoRows
 from scenewise.storage.sql.schema import postings
 from scenewise.storage.sql.terms import END, Source, word_term
@@ -46,7 +46,15 @@ class TextMatch(NamedTuple):
     """The match holds a phrase, a name or a number. Any page may hold a common word or two."""
 
 
-def keys_with_text(rows: PhotoRows, text: str, among: KeySet) -> dict[int, TextMatch]:
+ListReader = Callable[[list[bytes], list[list[bytes]], list[bytes]], dict[bytes, NDArray[np.int64]]]
+"""It returns the keys under each of some terms. It is also told what a perfect match holds: a form of
+each word, and every pair."""
+
+
+def keys_with_text(
+    rows: PhotoRows, text: str, among: PhotoSet, read_lists: ListReader | None = None
+) -> dict[int, TextMatch]:
+    """Without `read_lists`, every list is read whole."""
     sequence = word_sequence(text)[:_MAX_WORDS]
     needed = [place for place, word in enumerate(sequence) if word not in _OPTIONAL] or range(len(sequence))
     if not needed or rows.execute(_ANY).first() is None:
@@ -55,7 +63,14 @@ def keys_with_text(rows: PhotoRows, text: str, among: KeySet) -> dict[int, TextM
     exact = {place: forms(sequence[place]) for place in needed}
     longest = sorted(needed, key=lambda place: -len(sequence[place]))[:_MAX_RESPELT]
     near = {place: set(_misreadings(sequence[place])) for place in longest}
-    lists = _Lists(rows, set(pairs.values()).union(*exact.values(), *near.values()))
+    by_term = {_term(word): word for word in set(pairs.values()).union(*exact.values(), *near.values())}
+    if read_lists:
+        phrase = [_term(pairs[place]) for place in range(needed[0], needed[-1])]
+        posted = read_lists(list(by_term), [list(map(_term, either)) for either in exact.values()], phrase)
+    else:
+        as_text = rows.execute(_LISTS, terms=list(by_term))
+        posted = {term: np.fromstring(keys, np.int64, sep=",") for term, keys in as_text}
+    lists = _Lists({by_term[term]: keys for term, keys in posted.items()})
     if not len(lists.keys):
         return {}
 
@@ -85,13 +100,15 @@ def keys_with_text(rows: PhotoRows, text: str, among: KeySet) -> dict[int, TextM
     return dict(zip(lists.keys[is_match].tolist(), matches, strict=True))
 
 
+def _term(word: str) -> bytes:
+    return word_term(word, Source.READ)
+
+
 class _Lists:
     """The postings of some words. `keys` lists every photo that holds any of them."""
 
-    def __init__(self, rows: PhotoRows, words: Iterable[str]) -> None:
-        by_term = {word_term(word, Source.READ): word for word in words}
-        found = rows.execute(_LISTS, terms=list(by_term))
-        self._lists = {by_term[term]: np.fromstring(keys, np.int64, sep=",") for term, keys in found}
+    def __init__(self, by_word: dict[str, NDArray[np.int64]]) -> None:
+        self._lists = by_word
         self.keys = np.unique(np.concatenate([np.empty(0, np.int64), *self._lists.values()]))
 
     def holding(self, words: Iterable[str]) -> NDArray[np.bool_]:

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 from scenewise.domain.filters import Condition
 from scenewise.domain.queries import Floats, Hit, Strength
 from scenewise.storage.sql.column_types import unpack_vector, vector_literal
-from scenewise.storage.sql.key_sets import KeySet
+from scenewise.storage.sql.key_sets import KeySet, PhotoSet
 from scenewise.storage.sql.photo_rows import IS_LISTED, PhotoRows
 from scenewise.storage.sql.postings import keys_with_words, read_matching
 from scenewise.storage.sql.read_text import TextMatch, keys_with_text
@@ -78,14 +78,18 @@ class Snapshot:
         found, stored = _unpack(rows)
         return dict(zip(found, np.einsum("nd,d->n", stored, query).tolist(), strict=True))
 
-    def keys_matching(self, condition: Condition) -> KeySet:
+    def keys_matching(self, condition: Condition) -> PhotoSet:
         return read_matching(self._rows, condition)
 
-    def keys_with_text(self, text: str, among: KeySet) -> dict[int, TextMatch]:
+    def keys_with_text(self, text: str, among: PhotoSet) -> dict[int, TextMatch]:
         return keys_with_text(self._rows, text, among)
 
-    def keys_with_words(self, words: Sequence[str], sources: Sequence[Source]) -> KeySet:
+    def keys_with_words(self, words: Sequence[str], sources: Sequence[Source]) -> PhotoSet:
         return keys_with_words(self._rows, words, sources)
+
+    def count(self, among: PhotoSet, photos: int) -> int:
+        """Return the size of a set, in a collection of so many photos."""
+        return among.count(photos)
 
     def keys_of(self, ids: Sequence[str]) -> KeySet:
         return KeySet.of(self._rows.execute(sa.select(photos.c.key).where(IS_LISTED), ids=ids).scalars())
