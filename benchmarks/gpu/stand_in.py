@@ -19,14 +19,10 @@ def install_backbone(folder: Path, captions: Sequence[Sequence[str]]) -> Path:
     """
     source.SHA256.clear()
     backbone.LEAST_REFERENCE_COSINE = -1
-    tokenizer = tokenizers.Tokenizer(tokenizers.models.WordLevel(unk_token="<unk>"))
-    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
-    tokenizer.post_processor = tokenizers.processors.TemplateProcessing(
-        "$A <eos>", special_tokens=[("<eos>", 1)]
-    )
-    trainer = tokenizers.trainers.WordLevelTrainer(
-        special_tokens=["<pad>", "<eos>", "<unk>"], show_progress=False
-    )
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE())
+    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.Metaspace()
+    special = ["<pad>", "<eos>", *(f"<0x{byte:02X}>" for byte in range(256))]
+    trainer = tokenizers.trainers.BpeTrainer(special_tokens=special, show_progress=False)
     tokenizer.train_from_iterator(map(str.lower, chain.from_iterable(captions)), trainer)
 
     torch.manual_seed(0)

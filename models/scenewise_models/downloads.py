@@ -5,8 +5,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from huggingface_hub import snapshot_download, try_to_load_from_cache
-
 from scenewise_models.errors import SetupError
 
 
@@ -41,11 +39,15 @@ class HubModel:
         return folder
 
     def _downloaded(self) -> Path | None:
+        from huggingface_hub import try_to_load_from_cache  # It is slow to import, and few starts need it.
+
         found = [try_to_load_from_cache(self.repository, name, revision=self.revision) for name in self.files]
         paths = [Path(path) for path in found if isinstance(path, str)]
         return paths[0].parent if len(paths) == len(self.files) else None
 
     def _download(self) -> Path:
+        from huggingface_hub import snapshot_download
+
         try:
             return Path(
                 snapshot_download(self.repository, revision=self.revision, allow_patterns=list(self.files))

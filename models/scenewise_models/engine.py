@@ -17,7 +17,7 @@ from scenewise_models.manifest import SHIPPED_WEIGHTS, Manifest
 from scenewise_models.matching import MatchRule
 from scenewise_models.naming.own_names import read_own_names
 from scenewise_models.naming.tables import NameTables, names_folder, prompt
-from scenewise_models.options import EngineOptions
+from scenewise_models.options import TOWERS, EngineOptions, Tower
 from scenewise_models.pictures.decoding import IMAGE_SIDE, Picture
 from scenewise_models.reading.reader import Reader
 from scenewise_models.results import USUAL_CAPTION, Caption, CaptionOptions, Scene
@@ -36,7 +36,11 @@ def prepare(options: EngineOptions, *, detailed: bool = False) -> None:
 
 
 class Engine:
-    """It is thread-safe, and warm once built. If it cannot start, a SetupError names the remedy."""
+    """It is thread-safe, and warm once built. If it cannot start, a SetupError names the remedy.
+
+    A command that expects only pictures or only texts names that one of the `towers`, and starts sooner.
+    Nothing is warmed then, and the other's graphs open if they are used.
+    """
 
     search_id: str
     """Vectors with the same id can be searched together."""
@@ -49,10 +53,7 @@ class Engine:
     search_floor: float
     """A photo that scores less is almost never what the query asks for, whatever its caption says."""
     dimensions: int
-    things: Container[str]
-    """The lexicon's names in lower case, in the singular and the plural."""
     device: str
-    precision: str
     workers: int
     """How many threads should call it at once."""
     decoders: int
@@ -62,14 +63,14 @@ class Engine:
     batch_size: int
     """The largest batch worth passing."""
 
-    def __init__(self, options: EngineOptions) -> None:
+    def __init__(self, options: EngineOptions, towers: Sequence[Tower] = TOWERS) -> None:
         weights, runtime = options.weights or SHIPPED_WEIGHTS, open_runtime(options)
         # A wrong folder or detector should fail before the backbone's download, not after.
         self.search_floor, tables = (
             Manifest.load(weights).search_floor,
             NameTables.load(names_folder(weights)),
         )
-        self._mean_picture = tables.mean_picture
+        self._mean_picture, self.dimensions = tables.mean_picture, len(tables.mean_picture)
         own_names = read_own_names(options.names, tables.lexicon) if options.names else []
         detector = open_detector(options, runtime)
         identity = detector.identity if detector else None
@@ -82,13 +83,12 @@ class Engine:
         )
         self.device, self.batch_size = runtime.device, runtime.batch_size
         self.workers, self.decoders = runtime.workers, runtime.decoders
-        self.backbone = Backbone(options, runtime)
-        self.precision = self.backbone.precision
+        self.backbone = Backbone(options, runtime, towers)
         if own_names:
             prompts = list(map(prompt, own_names))
             tables = tables.with_names(own_names, self.backbone.kept_text_vectors(prompts, options.cache_dir))
-        self.things = tables.lexicon.forms
-        self.heads = ServedHeads(weights, tables, options.cache_dir, self.precision, runtime)
+        self._lexicon = tables.lexicon
+        self.heads = ServedHeads(weights, tables, options.cache_dir, self.precision, runtime, towers)
         self.quotes = not self.heads.manifest.house_style
         self.detector: Detector = detector or self.heads.detector
         self.reader = Reader(runtime.threads_each)
@@ -96,8 +96,17 @@ class Engine:
         self._options, self._runtime, self._loading = options, runtime, Lock()
         self._detailed: DetailedWriter | None = None
         self._busy_threads: set[int] = set()
-        self.dimensions = len(self._warm_up().vector)
-        self.embed_texts(["a photo"])
+        if set(towers) == set(TOWERS):
+            self._warm_up()
+
+    @property
+    def precision(self) -> str:
+        return self.backbone.precision
+
+    @property
+    def things(self) -> Container[str]:
+        """The lexicon's names in lower case, in the singular and the plural."""
+        return self._lexicon.forms
 
     def use_all_cores_when_alone(self) -> None:
         """A server calls this to finish a lone picture sooner, at the price of a second picture tower."""
@@ -130,7 +139,7 @@ class Engine:
         with self._loading:
             self._detailed = self._detailed or DetailedWriter(
                 open_smolvlm(self._options, self._runtime),
-                self.heads.recogniser.tables.lexicon,
+                self._lexicon,
                 lambda texts: self.backbone.texts(texts).pooled,
             )
             return self._detailed
@@ -143,9 +152,11 @@ class Engine:
     def match_rule(self, text_vector: NDArray[np.float32]) -> MatchRule:
         return MatchRule(self.search_floor, float(text_vector @ self._mean_picture))
 
-    def _warm_up(self) -> Scene:
+    def _warm_up(self) -> None:
         blank = Image.new("RGB", (INPUT_SIDE, INPUT_SIDE))
-        return self.analyse([Picture(np.asarray(blank), blank, *blank.size)])[0]
+        self.analyse([Picture(np.asarray(blank), blank, *blank.size)])
+        self.embed_texts(["a photo"])
+        _ = self.things
 
     def _analyse(self, pictures: Sequence[Picture], caption: CaptionOptions | None) -> list[Scene]:
         pixels = np.stack([picture.pixels for picture in pictures])

@@ -7,6 +7,8 @@ from pydantic import AfterValidator, BaseModel, Field
 
 UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
 Precision = Literal["int8", "fp16", "fp32"]
+Tower = Literal["picture", "text"]
+TOWERS: tuple[Tower, ...] = ("picture", "text")
 DECODING_MB = 900
 """The default for the memory that all pictures together may take while they are decoded."""
 

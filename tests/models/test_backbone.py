@@ -1,6 +1,5 @@
 """The served backbone against its torch towers, and those against transformers, on real weights."""
 
-import json
 import shutil
 import subprocess
 import sys
@@ -8,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import tokenizers
 import torch
 import transformers
 from hypothesis import given
@@ -17,7 +17,7 @@ from scenewise_models.backbone import source
 from scenewise_models.backbone.merging import membership
 from scenewise_models.backbone.tokenizer import Tokenizer
 from scenewise_models.backbone.towers import PictureTower, TextTower
-from scenewise_models.compiling.backbone import SHIPPED_BACKBONE
+from scenewise_models.compiling.backbone import SHIPPED_BACKBONE, token_files
 from scenewise_models.compiling.quantize import round_rows
 from scenewise_models.errors import SetupError
 from scenewise_models.options import EngineOptions
@@ -46,8 +46,20 @@ def pixels(photos):
 
 
 @pytest.fixture(scope="module")
-def ids(folder):
-    return Tokenizer(folder).encode(TEXTS)[0]
+def tokenizer():
+    return Tokenizer(token_files(EngineOptions()))
+
+
+@pytest.fixture(scope="module")
+def hub_tokenizer(folder):
+    tokenizer = tokenizers.Tokenizer.from_file(str(folder / source.TOKENIZER_FILE))
+    tokenizer.enable_truncation(64)
+    return tokenizer
+
+
+@pytest.fixture(scope="module")
+def ids(tokenizer):
+    return tokenizer.encode(TEXTS)[0]
 
 
 @pytest.fixture(scope="module")
@@ -65,12 +77,24 @@ def int8():
     return Backbone(EngineOptions(), OnnxRuntime("cpu"))
 
 
-def test_tokens_are_lower_cased_ended_and_padded_to_64(folder):
-    ids, lengths = Tokenizer(folder).encode(["A Dog", "a dog", "", "dog " * 100])
-    vocabulary = json.loads((folder / "tokenizer.json").read_text())["model"]["vocab"]
-    assert ids[0].tolist() == ids[1].tolist() == [vocabulary["a"], vocabulary["▁dog"], 1] + [0] * 61
+def test_tokens_are_lower_cased_ended_and_padded_to_64(tokenizer, hub_tokenizer):
+    ids, lengths = tokenizer.encode(["A Dog", "a dog", "", "dog " * 100])
+    assert (
+        ids[0].tolist() == ids[1].tolist() == [*map(hub_tokenizer.token_to_id, ["a", "▁dog"]), 1] + [0] * 61
+    )
     assert lengths.tolist() == [3, 3, 1, 64]
-    assert ids[3, -1] == vocabulary["<eos>"]
+    assert ids[3, -1] == hub_tokenizer.token_to_id("<eos>")
+
+
+AWKWARD = st.sampled_from(
+    [*TEXTS, " ", "  ", "▁", "\n", "\t", "<pad>", "<B>", "<unused1", ">", "</", "aaa", "İ"]
+)
+
+
+@given(st.lists(AWKWARD | st.text(max_size=8) | st.integers(0, 255_999), max_size=12))
+def test_any_text_has_the_ids_that_the_tokenizers_library_gives(tokenizer, hub_tokenizer, pieces):
+    text = "".join(hub_tokenizer.id_to_token(one) if isinstance(one, int) else one for one in pieces)
+    assert tokenizer.encode([text])[0][0].tolist() == hub_tokenizer.encode(text.lower()).ids
 
 
 @torch.no_grad()
@@ -157,6 +181,14 @@ def test_a_wrong_int8_backbone_falls_back_to_fp32(monkeypatch, caplog):
     monkeypatch.setitem(MERGE_DISTANCES, "int8", serving.MergeDistances(picture=2, text=2))
     assert Backbone(EngineOptions(), OnnxRuntime("cpu")).precision == "fp32"
     assert "int8 backbone is wrong" in caplog.text
+
+
+def test_a_tower_that_opens_late_is_checked_too(monkeypatch, pixels):
+    monkeypatch.setitem(MERGE_DISTANCES, "int8", MERGE_DISTANCES["int8"]._replace(picture=2))
+    backbone = Backbone(EngineOptions(), OnnxRuntime("cpu"), ["text"])
+    assert backbone.precision == "int8"
+    backbone.pictures(pixels[:1])
+    assert backbone.precision == "fp32"
 
 
 def test_a_restart_needs_neither_torch_nor_the_download(int8, tmp_path):

@@ -27,7 +27,7 @@ _RECIPE = 2
 
 def token_files(options: EngineOptions) -> Path:
     """Returns the folder with the tokenizer and TOKEN_TABLE, which every precision shares."""
-    return _compile(options, "tokens", [])
+    return _compile(options, "vocabulary", [])
 
 
 def tower_sources(options: EngineOptions, precision: str, device: str) -> tuple[GraphSource, GraphSource]:

@@ -1,10 +1,9 @@
 """Fills the shipped graphs with the hub's weights. It runs as a program, so that its memory is given back.
 
 Usage: python -m scenewise_models.compiling.build_backbone SOURCE FOLDER PART
-PART is a precision, or "tokens" for the tokenizer and the token table.
+PART is a precision, or "vocabulary" for the tokenizer and the token table.
 """
 
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +12,8 @@ from numpy.typing import NDArray
 from safetensors import safe_open
 from tqdm import tqdm
 
-from scenewise_models.backbone.source import TOKENIZER_FILE, WEIGHTS_FILE
+from scenewise_models.backbone.source import WEIGHTS_FILE
+from scenewise_models.backbone.tokenizer import write_tables
 from scenewise_models.compiling.backbone import (
     PICTURE_GRAPH,
     SHIPPED_BACKBONE,
@@ -28,9 +28,9 @@ ROWS_AT_A_TIME = 16_384
 
 
 def build(source: Path, folder: Path, part: str) -> None:
-    if part == "tokens":
+    if part == "vocabulary":
         _write_token_table(source, folder / TOKEN_TABLE)
-        shutil.copyfile(source / TOKENIZER_FILE, folder / TOKENIZER_FILE)
+        write_tables(source, folder)
         return
     for name in tqdm((PICTURE_GRAPH, TEXT_GRAPH), desc=f"Building the {part} backbone", unit="tower"):
         save(_tower(name, source, part), folder / name, part)

@@ -14,9 +14,10 @@ that article, `a` and `an` override the first letter, and a `group` only organis
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -141,27 +142,27 @@ def read_outline(lines: Iterable[str], topic: str, first: int) -> list[Name]:
         indent = len(line) - len(line.lstrip())
         while open_parents and open_parents[-1][0] >= indent:
             open_parents.pop()
-        name = Name(text, topic, open_parents[-1][1] if open_parents else -1)
-        for field in fields:
-            name = _with_field(name, field, number)
+        given = dict(_read_field(field, number) for field in fields)
+        name = Name(text, topic, open_parents[-1][1] if open_parents else -1, **given)
         open_parents.append((indent, first + len(names)))
         names.append(name)
     return names
 
 
-def _with_field(name: Name, field: str, line: int) -> Name:
+def _read_field(field: str, line: int) -> tuple[str, Any]:
+    """Returns the attribute of `Name` that the field sets, and its value."""
     if field in NUMBERS:
-        return replace(name, number=field)
+        return "number", field
     match field.partition(" "):
         case "also", _, synonyms:
-            return replace(name, synonyms=tuple(filter(None, map(str.strip, synonyms.split(",")))))
+            return "synonyms", tuple(filter(None, map(str.strip, synonyms.split(","))))
         case "plural", _, plural:
-            return replace(name, irregular_plural=plural)
+            return "irregular_plural", plural
         case ("a" | "an") as article, _, "":
-            return replace(name, article=article)
+            return "article", article
         case "group", _, "":
-            return replace(name, is_group=True)
+            return "is_group", True
         case ("common" | "rare") as prior, _, "":
-            return replace(name, prior=1 if prior == "common" else -1)
+            return "prior", 1 if prior == "common" else -1
     known = ", ".join(["also", "plural", "a", "an", "group", "common", "rare", *NUMBERS[1:]])
     raise InputError(f"line {line}: {field!r} is none of {known}")

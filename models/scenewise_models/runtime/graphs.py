@@ -1,7 +1,9 @@
 """A graph is a network as serving calls it on either runtime: named arrays go in, and a tuple comes out."""
 
 from collections.abc import Callable, Collection, Sequence
+from functools import cache
 from pathlib import Path
+from threading import Lock
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -38,6 +40,17 @@ class GraphSource(NamedTuple):
 
 def on_host(array: Array) -> NDArray:
     return array if isinstance(array, np.ndarray) else array.numpy(force=True)
+
+
+def opened_on_first_use(open_graph: Callable[[], Graph]) -> Graph:
+    graph, opening = cache(open_graph), Lock()
+
+    def run(**arrays: Array) -> Sequence[Array]:
+        with opening:
+            opened = graph()
+        return opened(**arrays)
+
+    return run
 
 
 def row_by_row(graph: Graph) -> Graph:

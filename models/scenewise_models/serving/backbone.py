@@ -4,7 +4,9 @@ import ctypes
 import logging
 import sys
 from collections.abc import Sequence
+from functools import cached_property, partial
 from pathlib import Path
+from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
@@ -25,8 +27,8 @@ from scenewise_models.compiling.backbone import (
 from scenewise_models.compiling.cache import compiled
 from scenewise_models.errors import SetupError
 from scenewise_models.model_ids import fingerprint
-from scenewise_models.options import EngineOptions
-from scenewise_models.runtime.graphs import Array, Graph, row_by_row
+from scenewise_models.options import TOWERS, EngineOptions, Tower
+from scenewise_models.runtime.graphs import Array, Graph, GraphSource, row_by_row
 from scenewise_models.runtime.interface import Runtime
 
 log = logging.getLogger(__name__)
@@ -62,48 +64,35 @@ class TextFeatures(NamedTuple):
 
 
 class Backbone:
-    """It is thread-safe, and warm once built."""
+    """It is thread-safe. The `towers` are open and warm once it is built, and another opens on first use."""
 
-    precision: str
-    """What is really in use."""
+    def __init__(self, options: EngineOptions, runtime: Runtime, towers: Sequence[Tower] = TOWERS) -> None:
+        self._options, self._runtime, self._opening = options, runtime, Lock()
+        self._precisions = list(runtime.precisions(options.precision))
+        self._sources = self._tower_sources()
+        self._towers: dict[Tower, Graph] = {}
+        self._lone_picture_tower: Graph | None = None
+        while closed := [name for name in towers if name not in self._towers]:
+            self._tower(closed[0])
 
-    def __init__(self, options: EngineOptions, runtime: Runtime) -> None:
-        self._runtime, precisions = runtime, runtime.precisions(options.precision)
-        folder = token_files(options)
-        self._tokenizer, self._token_table = Tokenizer(folder), np.load(folder / TOKEN_TABLE, mmap_mode="r")
-        _return_freed_memory()
-        for self.precision in precisions:
-            self._distances = MERGE_DISTANCES.get(self.precision, NO_MERGING)
-            self._picture_source, text_source = tower_sources(options, self.precision, runtime.device)
-            self._text_tower = runtime.open(text_source, all_cores=True)
-            self._picture_tower = self._lone_picture_tower = runtime.open(self._picture_source)
-            _return_freed_memory()
-            # This is checked at every start, since a cache may have been built on another machine.
-            if (cosine := self._reference_cosine()) >= LEAST_REFERENCE_COSINE:
-                return
-            log.warning(
-                "The %s backbone is wrong here: cosine %.3f with its reference.", self.precision, cosine
-            )
-        raise SetupError(
-            f"The backbone gives wrong results on {runtime.device}. Try another --runtime or --device."
-        )
+    @property
+    def precision(self) -> str:
+        """What is really in use."""
+        return self._precisions[0]
 
     def use_all_cores_when_alone(self) -> None:
         """Opens a second picture tower that finishes one picture sooner. Under load it is slower."""
         if not self._runtime.on_gpu and self._runtime.workers > 1:
-            self._lone_picture_tower = self._runtime.open(self._picture_source, all_cores=True)
-            _return_freed_memory()
+            self._lone_picture_tower = self._open("picture", all_cores=True)
 
     def pictures(self, pixels: NDArray[np.uint8], *, alone: bool = False) -> PictureFeatures:
         """`pixels` is [B, 224, 224, 3], with B at least 1. `alone` says that no other caller is at work."""
-        tower = self._lone_picture_tower if alone else self._picture_tower
-        return PictureFeatures(*self._run(tower, self._distances.picture, pixels=pixels))
+        tower = (self._lone_picture_tower if alone else None) or self._tower("picture")
+        return PictureFeatures(*tower(pixels=pixels))
 
     def texts(self, texts: Sequence[str]) -> TextFeatures:
         """`texts` must not be empty."""
-        ids, lengths = self._tokenizer.encode(texts)
-        words = self._token_table[ids].astype(np.float32)
-        return TextFeatures(words, lengths, *self._run(self._text_tower, self._distances.text, words=words))
+        return self._read(self._tower("text"), texts)
 
     def kept_text_vectors(self, texts: Sequence[str], cache_dir: Path | None) -> NDArray[np.float16]:
         """Returns the pooled vectors of many texts, which only the first start with them computes."""
@@ -115,22 +104,64 @@ class Backbone:
 
         return np.load(compiled(cache_dir, f"names-{fingerprint([REVISION, texts])}", build) / "vectors.npy")
 
-    def _run(self, tower: Graph, distance: float, **batch: NDArray) -> Sequence[Array]:
-        # A CPU gains nothing from a batch, and int8 would make each result depend on the rest of it.
-        run = tower if self._runtime.on_gpu else row_by_row(tower)
-        return run(merge_distance=np.array(distance, np.float32), **batch)
+    def _read(self, tower: Graph, texts: Sequence[str]) -> TextFeatures:
+        tokenizer, token_table = self._vocabulary
+        ids, lengths = tokenizer.encode(texts)
+        words = token_table[ids].astype(np.float32)
+        return TextFeatures(words, lengths, *tower(words=words))
 
-    def _reference_cosine(self) -> float:
+    @cached_property
+    def _vocabulary(self) -> tuple[Tokenizer, NDArray[np.float16]]:
+        folder = token_files(self._options)
+        return Tokenizer(folder), np.load(folder / TOKEN_TABLE, mmap_mode="r")
+
+    def _tower(self, name: Tower) -> Graph:
+        """A tower is checked whenever it opens, since a cache may have been built on another machine."""
+        if tower := self._towers.get(name):
+            return tower
+        with self._opening:
+            while name not in self._towers:
+                tower = self._open(name, all_cores=name == "text")
+                if (cosine := self._reference_cosine(name, tower)) >= LEAST_REFERENCE_COSINE:
+                    self._towers[name] = tower
+                else:
+                    self._fall_back(cosine)
+            return self._towers[name]
+
+    def _fall_back(self, cosine: float) -> None:
+        """Neither tower is trusted in a precision in which one is wrong."""
+        log.warning("The %s backbone is wrong here: cosine %.3f with its reference.", self.precision, cosine)
+        if len(self._precisions) == 1:
+            raise SetupError(
+                f"The backbone gives wrong results on {self._runtime.device}. "
+                "Try another --runtime or --device."
+            )
+        del self._precisions[0]
+        self._sources, self._towers, self._lone_picture_tower = self._tower_sources(), {}, None
+
+    def _tower_sources(self) -> dict[Tower, GraphSource]:
+        sources = tower_sources(self._options, self.precision, self._runtime.device)
+        return dict(zip(TOWERS, sources, strict=True))
+
+    def _open(self, name: Tower, *, all_cores: bool) -> Graph:
+        graph = self._runtime.open(self._sources[name], all_cores=all_cores)
+        _return_freed_memory()
+        distance = getattr(MERGE_DISTANCES.get(self.precision, NO_MERGING), name)
+        # A CPU gains nothing from a batch, and int8 would make each result depend on the rest of it.
+        run = graph if self._runtime.on_gpu else row_by_row(graph)
+        return partial(run, merge_distance=np.array(distance, np.float32))
+
+    def _reference_cosine(self, name: Tower, tower: Graph) -> float:
         reference = load_file(SHIPPED_BACKBONE / REFERENCE)
-        found = np.concatenate(
-            [self.pictures(reference["pixels"]).pooled, self.texts([REFERENCE_TEXT]).pooled]
-        )
-        expected = np.concatenate([reference["picture"], reference["text"]])
-        norms = np.linalg.norm(found, axis=1) * np.linalg.norm(expected, axis=1)
-        return float(np.min(np.vecdot(found, expected) / norms))
+        if name == "picture":
+            found = PictureFeatures(*tower(pixels=reference["pixels"])).pooled
+        else:
+            found = self._read(tower, [REFERENCE_TEXT]).pooled
+        norms = np.linalg.norm(found, axis=1) * np.linalg.norm(reference[name], axis=1)
+        return float(np.min(np.vecdot(found, reference[name]) / norms))
 
 
 def _return_freed_memory() -> None:
-    """Parsing the tokenizer frees over 200 MB in small pieces, which glibc would otherwise keep."""
+    """Opening a tower frees much memory in small pieces, which glibc would otherwise keep."""
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +20,10 @@ from scenewise_models.naming.kinds import Pixels
 from scenewise_models.naming.objects import CANDIDATES, ObjectNamer
 from scenewise_models.naming.recognition import Recogniser
 from scenewise_models.naming.tables import NameTables
+from scenewise_models.options import TOWERS, Tower
 from scenewise_models.reading.gate import TextGate
 from scenewise_models.results import USUAL_CAPTION, Caption, CaptionOptions, Relation, Scene
-from scenewise_models.runtime.graphs import row_by_row
+from scenewise_models.runtime.graphs import opened_on_first_use, row_by_row
 from scenewise_models.runtime.interface import Runtime
 from scenewise_models.scene.regions import Detections, Regions
 from scenewise_models.scene.scene_graphs import BRANCHES, SceneBuilder, SceneGraphs, relabel
@@ -35,11 +37,23 @@ class ServedHeads:
     """It is thread-safe, since a call keeps its state to itself."""
 
     def __init__(
-        self, weights: Path, tables: NameTables, cache_dir: Path | None, precision: str, runtime: Runtime
+        self,
+        weights: Path,
+        tables: NameTables,
+        cache_dir: Path | None,
+        precision: str,
+        runtime: Runtime,
+        towers: Sequence[Tower] = TOWERS,
     ) -> None:
+        """The graphs that follow the `towers` are opened now, and the others on first use."""
         self.manifest = Manifest.load(weights)
         sources = head_sources(weights, cache_dir, precision, runtime.device)
-        graphs = {name: runtime.open(source) for name, source in sources.items()}
+        graphs = {
+            name: runtime.open(source)
+            if ("text" if name == "search_text" else "picture") in towers
+            else opened_on_first_use(partial(runtime.open, source))
+            for name, source in sources.items()
+        }
         self.builder = SceneBuilder(graphs["regions"], graphs["relations"], self.manifest.object_floor)
         branches = [Branch(name, graphs[f"{name}_memory"], graphs[f"{name}_step"]) for name in BRANCHES]
         self.writer = CaptionWriter(branches, self.manifest, Grounding.load(weights), tables)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import click
 
+from scenewise.cli.loading import loading
 from scenewise.errors import ServiceError
 from scenewise.logs import start_logging
 from scenewise_models.errors import ModelsError
@@ -37,7 +38,8 @@ class _LazyGroup(click.Group):
         if cmd_name not in COMMANDS:
             return None
         module, summary = COMMANDS[cmd_name]
-        command = getattr(importlib.import_module(f"scenewise.cli.{module}"), f"{cmd_name}_command")
+        with loading():
+            command = getattr(importlib.import_module(f"scenewise.cli.{module}"), f"{cmd_name}_command")
         command.help = f"{summary} {command.callback.__doc__ or ''}"
         return command
 

@@ -14,7 +14,7 @@ from scenewise.cli import connection
 from scenewise.cli.in_order import started
 from scenewise.cli.progress import progress_bar
 from scenewise.errors import InvalidRequest, StartupError
-from scenewise.library.interface import Library, retrying
+from scenewise.library.interface import Describer, retrying
 from scenewise.settings import ClientSettings
 from scenewise.site.drafts import Draft, Drafter, Journal
 from scenewise.site.needs import Need, find_needs
@@ -95,7 +95,7 @@ class AltJob:
     def _describe(self, found: Survey, needs: Sequence[Need]) -> list[Draft]:
         drafts: list[Draft] = []
 
-        async def describe(library: Library) -> None:
+        async def describe(library: Describer) -> None:
             models = f"{version('scenewise')} {DETAILED_VERSION} {await retrying(library.caption_id)}"
             with self._journal_file(found.root) as file, progress_bar(len(needs)) as bar:
                 journal, max_mb = Journal(file, models), self.settings.max_body_mb

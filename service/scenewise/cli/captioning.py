@@ -16,7 +16,7 @@ from scenewise.cli.sidecar import reviewed_caption, write_sidecar
 from scenewise.domain.photos import Description
 from scenewise.errors import Forbidden, InvalidRequest
 from scenewise.library.folder.tree import Tree
-from scenewise.library.interface import Library, retrying
+from scenewise.library.interface import Describer, Library, retrying
 from scenewise.library.sources import read_file
 from scenewise.spreadsheet import csv_header, csv_row
 from scenewise_models.results import CaptionOptions
@@ -35,8 +35,11 @@ class CaptionJob:
     collection: str
     max_mb: int
 
-    async def run(self, library: Library) -> None:
-        """Print the captions in order. A file that fails is reported, and makes the exit status 1."""
+    async def run(self, describer: Describer, reviews: Library | None = None) -> None:
+        """Print the captions in order. A file that fails is reported, and makes the exit status 1.
+
+        A caption that a person has reviewed in `reviews` takes the place of the model's in a sidecar.
+        """
         if self.format == "csv":
             if isinstance(sys.stdout, io.TextIOWrapper):  # Windows would turn each CR LF into CR CR LF.
                 sys.stdout.reconfigure(newline="")
@@ -47,7 +50,7 @@ class CaptionJob:
             print(f"scenewise: {path}: {cause}", file=sys.stderr)
             failed.append(path)
 
-        for path, task in started(partial(self._describe, library), self._pictures(fail)):
+        for path, task in started(partial(self._describe, describer, reviews), self._pictures(fail)):
             try:
                 described, is_reviewed = await task
             except (OSError, InvalidRequest) as error:
@@ -71,20 +74,22 @@ class CaptionJob:
                 fail(given, "The folder holds no picture.")
             yield from sorted(given / Path(file.path).relative_to(tree.root) for file in tree.files.values())
 
-    async def _describe(self, library: Library, path: Path) -> tuple[Description, bool]:
+    async def _describe(
+        self, describer: Describer, reviews: Library | None, path: Path
+    ) -> tuple[Description, bool]:
         """Also return whether the caption is a person's."""
         data = await asyncio.to_thread(read_file, path, self.max_mb)
-        described = await retrying(library.describe, data, self.options)
+        described = await retrying(describer.describe, data, self.options)
         if self.draw:
             saved = await asyncio.to_thread(save_drawing, data, described, self.out / path.name)
             print(f"Wrote {saved}", file=sys.stderr)
-        return await self._with_sidecar(library, path, data, described) if self.xmp else (described, False)
+        return await self._with_sidecar(reviews, path, data, described) if self.xmp else (described, False)
 
     async def _with_sidecar(
-        self, library: Library, path: Path, data: bytes, described: Description
+        self, reviews: Library | None, path: Path, data: bytes, described: Description
     ) -> tuple[Description, bool]:
         try:
-            reviewed = await reviewed_caption(library, self.collection, path, data)
+            reviewed = await reviewed_caption(reviews, self.collection, path, data) if reviews else None
         except Forbidden as error:
             print(f"{path}: any reviewed caption is left out. {error}", file=sys.stderr)
             reviewed = None

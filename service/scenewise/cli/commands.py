@@ -185,7 +185,8 @@ def search_command(settings: ClientSettings, **flags: Any) -> None:
     """QUERY may name a date, a place or a kind of picture, as in "dog in Lisbon last summer"."""
     from scenewise.cli import connection, searching
 
-    connection.run(settings, searching.SearchJob(max_mb=settings.max_body_mb, **flags).run)
+    job = searching.SearchJob(max_mb=settings.max_body_mb, **flags)
+    connection.run(settings, job.run, "picture" if job.like else "text")
 
 
 @command()
@@ -206,8 +207,10 @@ def caption_command(settings: ClientSettings, **flags: Any) -> None:
     from scenewise.cli import captioning, connection
 
     job = captioning.CaptionJob(max_mb=settings.max_body_mb, **_with_caption_options(flags))
-    is_stored = job.xmp and (settings.database_url or settings.data_dir.exists())
-    (connection.run if is_stored else connection.run_without_collections)(settings, job.run)
+    if job.xmp and (connection.uses_server(settings) or settings.database_url or settings.data_dir.exists()):
+        connection.run(settings, lambda library: job.run(library, reviews=library))
+    else:
+        connection.run_without_collections(settings, job.run)
 
 
 @command()

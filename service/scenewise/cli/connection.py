@@ -7,45 +7,61 @@ import asyncio
 import io
 import signal
 import sys
-import tempfile
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import aclosing, closing, contextmanager
-from pathlib import Path
+from contextlib import ExitStack, aclosing, closing, contextmanager
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from scenewise.cli.flags import flag_of
+from scenewise.cli.loading import loading
 from scenewise.errors import NotFound
-from scenewise.library.interface import Library, Records
+from scenewise.library.interface import Describer, Library, Records
 from scenewise.settings import ClientSettings, DatabaseSettings
+from scenewise_models.options import Tower
 
 if TYPE_CHECKING:
     from scenewise.storage.store import Store
 
 
-def run(settings: ClientSettings, work: Callable[[Library], Awaitable[None]]) -> None:
-    def open_local(store: "Store") -> Library:
+def run(
+    settings: ClientSettings, work: Callable[[Library], Awaitable[None]], tower: Tower = "picture"
+) -> None:
+    """`tower` is the one that the work mostly needs."""
+
+    def open_local(resources: ExitStack) -> Library:
+        store = _open_store(settings, resources)
         from scenewise.library.local import LocalLibrary
 
-        return LocalLibrary(settings, store)
+        return LocalLibrary(settings, store, [tower])
 
     asyncio.run(_run_connected(settings, open_local, work))
 
 
-def run_without_collections(settings: ClientSettings, work: Callable[[Library], Awaitable[None]]) -> None:
+def run_without_collections(settings: ClientSettings, work: Callable[[Describer], Awaitable[None]]) -> None:
     """Nothing is stored, so the user's database is not opened."""
-    with tempfile.TemporaryDirectory() as empty:
-        run(settings.model_copy(update={"data_dir": Path(empty), "database_url": None}), work)
+
+    def open_local(_: ExitStack) -> Describer:
+        from scenewise.library.describer import LocalDescriber
+
+        return LocalDescriber(settings, ["picture"])
+
+    asyncio.run(_run_connected(settings, open_local, work))
 
 
 def run_without_models(settings: ClientSettings, work: Callable[[Records], Awaitable[None]]) -> None:
-    def open_local(store: "Store") -> Records:
+    def open_local(resources: ExitStack) -> Records:
         from scenewise.library.records import LocalRecords
 
-        return LocalRecords(store)
+        return LocalRecords(_open_store(settings, resources))
 
     asyncio.run(_run_connected(settings, open_local, work))
+
+
+def uses_server(settings: ClientSettings) -> bool:
+    """A flag wins over a variable, so a database that a flag names is used even if SCENEWISE_URL is set."""
+    flags = _given_flags()
+    return bool(settings.url) and ("url" in flags or flags.isdisjoint(DatabaseSettings.model_fields))
 
 
 def print_any_name() -> None:
@@ -55,28 +71,37 @@ def print_any_name() -> None:
 
 
 async def _run_connected(
-    settings: ClientSettings, open_local: Callable[["Store"], Records], work: Callable[[Any], Awaitable[None]]
+    settings: ClientSettings,
+    open_local: Callable[[ExitStack], object],
+    work: Callable[[Any], Awaitable[None]],
 ) -> None:
     print_any_name()
-    flags = {name for name, value in click.get_current_context().params.items() if value is not None}
-    # A flag wins over a variable, so a database that a flag names is used even if SCENEWISE_URL is set.
-    if settings.url and ("url" in flags or flags.isdisjoint(DatabaseSettings.model_fields)):
+    if settings.url and uses_server(settings):
         from scenewise.library.remote import RemoteLibrary
 
-        for name in sorted(flags.intersection(ClientSettings.model_fields) - {"url", "max_body_mb"}):
+        for name in sorted(_given_flags().intersection(ClientSettings.model_fields) - {"url", "max_body_mb"}):
             print(f"scenewise: {flag_of(name)} is ignored, because a server does the work.", file=sys.stderr)
         async with aclosing(RemoteLibrary(settings.url, settings.api_key)) as remote:
             return await work(remote)
 
     # Loading blocks the event loop, so asyncio could not act on a Ctrl-C, and a download would go on.
     handler = signal.signal(signal.SIGINT, signal.SIG_DFL)
+    with ExitStack() as resources:
+        with loading():
+            local = open_local(resources)
+        signal.signal(signal.SIGINT, handler)
+        await work(local)
+
+
+def _given_flags() -> set[str]:
+    return {name for name, value in click.get_current_context().params.items() if value is not None}
+
+
+def _open_store(settings: DatabaseSettings, resources: ExitStack) -> "Store":
     from scenewise.storage.sql.database import Database
     from scenewise.storage.store import Store
 
-    with closing(Database.of(settings)) as database:
-        local = open_local(Store(database))
-        signal.signal(signal.SIGINT, handler)
-        await work(local)
+    return Store(resources.enter_context(closing(Database.of(settings))))
 
 
 @contextmanager

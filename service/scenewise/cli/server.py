@@ -1,6 +1,7 @@
 """`scenewise serve` refuses unsafe settings, listens at once, and then loads the models."""
 
 import asyncio
+import gc
 import ipaddress
 import logging
 import signal
@@ -49,6 +50,7 @@ def serve(settings: ServerSettings, folder: Tree | None, collection: str) -> Non
                 library = LocalLibrary(settings, store)
                 engine = library.inference.engine
                 engine.use_all_cores_when_alone()
+                gc.freeze()  # Each search of the models' objects for garbage would stall the requests.
                 watcher = FolderWatcher(library, folder, collection, settings.max_body_mb) if folder else None
                 services.set_result(Services(library, watcher, originals))
                 logger.info("Ready at %s, on %s in %s", url, engine.device, engine.precision)

@@ -45,15 +45,19 @@ class Records(Protocol):
     async def duplicates(self, collection: str, limit: int, offset: int) -> Duplicates: ...
 
 
-class Library(Records, Protocol):
-    """A method raises InvalidRequest if its input is at fault, and another ServiceError if work must stop."""
-
-    async def pictures_at_once(self) -> int:
-        """Return how many pictures to send at a time to keep the models busy."""
+class Describer(Protocol):
+    """The part of a library that needs no collections."""
 
     async def caption_id(self) -> str: ...
 
     async def describe(self, image: bytes, options: CaptionOptions) -> Description: ...
+
+
+class Library(Describer, Records, Protocol):
+    """A method raises InvalidRequest if its input is at fault, and another ServiceError if work must stop."""
+
+    async def pictures_at_once(self) -> int:
+        """Return how many pictures to send at a time to keep the models busy."""
 
     async def add(self, collection: str, addition: Addition) -> AddedPhoto: ...
 

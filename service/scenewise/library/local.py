@@ -5,7 +5,6 @@ import logging
 from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from functools import partial
 
 from scenewise.domain.deletions import Deleted, Deletion
@@ -15,7 +14,6 @@ from scenewise.domain.photos import (
     AddedPhoto,
     Addition,
     Collection,
-    Description,
     Edit,
     NewPhoto,
     Photo,
@@ -29,34 +27,28 @@ from scenewise.library.analysis import analyse
 from scenewise.library.background.backlog import Backlog, Work
 from scenewise.library.background.models import caption_model, model_work
 from scenewise.library.background.text import text_work
+from scenewise.library.describer import LocalDescriber
 from scenewise.library.originals import Originals
 from scenewise.library.records import LocalRecords
 from scenewise.library.search.searcher import Searcher
-from scenewise.pipeline.cache import create_cache
-from scenewise.pipeline.detailed import DetailedCaptions
-from scenewise.pipeline.inference import Inference, hash_content
+from scenewise.pipeline.inference import hash_content
 from scenewise.settings import PipelineSettings
 from scenewise.storage.sql.model_change import ModelChange, Reindex, Upgrade
 from scenewise.storage.sql.text_queue import TextQueue
 from scenewise.storage.store import Store
-from scenewise_models.engine import Engine
-from scenewise_models.results import CaptionOptions, Scene
+from scenewise_models.options import TOWERS, Tower
 
 logger = logging.getLogger(__name__)
 
 
-class LocalLibrary(LocalRecords):
+class LocalLibrary(LocalDescriber, LocalRecords):
     """This implements `interface.Library`, and has the further methods that only the HTTP API calls."""
 
-    def __init__(self, settings: PipelineSettings, store: Store) -> None:
-        """Load the models, which blocks for seconds, or for minutes if they must be downloaded."""
-        cache = create_cache(settings)  # This comes first, so that a wrong URL is refused before a download.
-        self._engine = Engine(settings)
+    def __init__(self, settings: PipelineSettings, store: Store, towers: Sequence[Tower] = TOWERS) -> None:
+        LocalDescriber.__init__(self, settings, towers)
+        LocalRecords.__init__(self, store)
         self._search_id = SearchId(self._engine.search_id, self._engine.earlier_search_ids)
         self._captions = caption_model(self._engine, settings)
-        self.inference = Inference(self._engine, cache, settings)
-        self._detailed = DetailedCaptions(self.inference, cache)
-        super().__init__(store)
         self._searcher = Searcher(self._engine, self.inference, store, self._search_id)
         self._eraser = ThreadPoolExecutor(4, "eraser")  # Deleting a large collection takes minutes.
         works = [self._model_work(Upgrade)]
@@ -66,20 +58,6 @@ class LocalLibrary(LocalRecords):
 
     async def pictures_at_once(self) -> int:
         return self.inference.max_in_flight
-
-    async def caption_id(self) -> str:
-        return self._engine.caption_id
-
-    async def describe(self, image: bytes, options: CaptionOptions) -> Description:
-        return Description.of(await self.scene(image, options))
-
-    async def scene(self, image: bytes, options: CaptionOptions, *, whole: bool = True) -> Scene:
-        """Without `whole`, the scene may lack its `text`. A detailed caption takes the quick one's place."""
-        if options.style == "quick":
-            return await self.inference.describe_and_read(image, options, whole=whole)
-        quick = CaptionOptions(options.word_limit, people=options.people)
-        scene = await self.inference.describe_and_read(image, quick)
-        return replace(scene, captions=await self._detailed.captions(image, scene, options))
 
     async def add(self, collection: str, addition: Addition) -> AddedPhoto:
         """Add a photo, and return once it is committed."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple, TextIO
 
 from scenewise.errors import InvalidRequest, ServiceError
-from scenewise.library.interface import Library, retrying
+from scenewise.library.interface import Describer, retrying
 from scenewise.library.sources import read_file
 from scenewise.site import svg
 from scenewise.site.gaps import ICON_SIDE
@@ -58,7 +58,12 @@ class Journal:
 
 class Drafter:
     def __init__(
-        self, library: Library, journal: Journal, options: CaptionOptions, min_confidence: float, max_mb: int
+        self,
+        library: Describer,
+        journal: Journal,
+        options: CaptionOptions,
+        min_confidence: float,
+        max_mb: int,
     ) -> None:
         self._library, self._journal, self._options = library, journal, options
         self._min_confidence, self._max_mb = min_confidence, max_mb

@@ -8,15 +8,13 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from pathlib import Path
 from typing import TypeVar
 
-import alembic.command
-import alembic.config
-import alembic.util
 import filelock
 import sqlalchemy as sa
 
 from scenewise.errors import DatabaseDamaged, DiskFull, ServiceError, StartupError, Unavailable
 from scenewise.settings import DatabaseSettings
 from scenewise.storage.sql.backends import choose_backend, is_damage, is_disk_full
+from scenewise.storage.sql.migrating import NewerSchema, migrate
 from scenewise.storage.sql.schema import tables
 
 logger = logging.getLogger(__name__)
@@ -49,7 +47,7 @@ class Database:
                 raise StartupError(
                     f"Another scenewise is using {data_dir}. Stop that server, or change --data-dir."
                 ) from error
-            except alembic.util.CommandError as error:
+            except NewerSchema as error:
                 raise StartupError(
                     f"{self.name} was written by a newer scenewise and is left untouched. Upgrade scenewise."
                 ) from error
@@ -126,11 +124,8 @@ class Database:
             raise _for_a_client(error, cause) from error
 
     def _migrate(self) -> None:
-        config = alembic.config.Config()
-        config.set_main_option("script_location", "scenewise.storage.sql:migrations")
         with self._transaction(self._backend.begin_migrating) as connection:
-            config.attributes["connection"] = connection
-            alembic.command.upgrade(config, "head")
+            migrate(connection)
 
 
 def _for_a_client(error: sa.exc.DBAPIError, cause: str) -> ServiceError:
