@@ -73,6 +73,14 @@ class Unavailable(ServiceError):
     status, code = 503, "unavailable"
 
 
+class DatabaseBusy(Unavailable):
+    """The database did not answer, or gave no turn. What was sent to it is not at fault."""
+
+
+class Raced(Unavailable):
+    """Another transaction took the same id first, or each was waiting for the other."""
+
+
 class ModelUnavailable(ServiceError):
     """A model that is loaded on first use could not be downloaded or built. Waiting will not mend it."""
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from scenewise.storage.search.vector_index import VectorIndex
+from scenewise.storage.search.vector_index import Mark, VectorIndex
 
 
 def unit(values):
@@ -20,7 +20,8 @@ class Rows:
         self.index = VectorIndex(sample)
 
     def catch_up(self, size):
-        self.index.catch_up(lambda key: [(range(key + 1, size + 1), self.vectors[key:size])] * (key < size))
+        stored = range(1, size + 1)
+        self.index.catch_up(Mark(), stored, lambda key: [(stored[key:], self.vectors[key:size])])
 
     def score(self, query, keys):
         self.reads += len(keys)

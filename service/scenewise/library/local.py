@@ -73,16 +73,16 @@ class LocalLibrary(LocalDescriber, LocalRecords):
         return await self._put(collection, addition, new)
 
     async def _put(self, collection: str, addition: Addition, new: NewPhoto) -> AddedPhoto:
-        def store() -> AddedPhoto:
-            self._captions.register(self._store.database)
-            if addition.only_new:
-                return self._store.put_if_new(collection, self._search_id, new)
-            if not (stored := self._store.put(collection, self._search_id, [new])):
-                raise Conflict(f"The file '{new.photo.id}' is kept out, because its photo was deleted.", "id")
-            return AddedPhoto(**vars(stored[0]))
-
-        added = await self._write(store)
-        self.backlog.wake()
+        if not self._captions.is_registered:
+            await self._write(lambda: self._captions.register(self._store.database))
+        if addition.only_new:
+            added = await self._write(lambda: self._store.put_if_new(collection, self._search_id, new))
+        elif stored := await asyncio.wrap_future(self._store.groups.submit(collection, self._search_id, new)):
+            added = AddedPhoto(**vars(stored))
+        else:
+            raise Conflict(f"The file '{new.photo.id}' is kept out, because its photo was deleted.", "id")
+        if added.text_state != "done":
+            self.backlog.wake()
         return added
 
     async def _already_stored(self, collection: str, addition: Addition, content_hash: str) -> Photo | None:

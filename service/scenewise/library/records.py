@@ -23,7 +23,7 @@ class LocalRecords:
 
     def __init__(self, store: Store) -> None:
         self._store, self._records = store, store.records
-        # A collection takes one writer at a time. Writes that wait here hold no thread that a search needs.
+        # A write may have to wait for others. Here it holds no thread that a search needs.
         self._writers = ThreadPoolExecutor(4, "writer")
         self._comparer = ThreadPoolExecutor(1, "comparer")  # Two requests at once would do the same work.
 

@@ -6,10 +6,11 @@ from functools import partial
 from scenewise.domain.deletions import Deleted, Deletion
 from scenewise.domain.photos import Photo
 from scenewise.storage.keeping import Keeper
+from scenewise.storage.sql.counts import count_photos
 from scenewise.storage.sql.database import Database
 from scenewise.storage.sql.erasing import LARGEST_STEP, Pacer
 from scenewise.storage.sql.photo_rows import open_photos
-from scenewise.storage.sql.selecting import choose_keys, count_photos, read_photos
+from scenewise.storage.sql.selecting import choose_keys, read_photos
 
 
 def delete_photos(database: Database, collection: str, deletion: Deletion) -> Deleted:

@@ -5,6 +5,8 @@ picture if there is one, and otherwise wait for the picture to arrive again. The
 
 For a photo that was added by id, the metadata describes the id, so only the caption is set aside. It returns
 only under that id, because two tenants may upload the same picture.
+
+Words move only while the transaction has its collection alone, so no other writer can take the same ones.
 """
 
 from collections.abc import Sequence
@@ -123,6 +125,7 @@ class Keeper:
         # A scan names the raw file or the JPEG of the same shot, whose pixels may well differ.
         for twin in self._rows.get_listed([photo.file.moved_from] if photo.file.moved_from else []).values():
             if twin.missing:
+                self._rows.require_alone()
                 self._rows.delete(twin.id)
                 return _inheriting(photo, Words.of(twin), twin.id)
         root, found = file_id(photo.file.root), []
@@ -131,8 +134,10 @@ class Keeper:
                 is_gone, is_heir = is_below(other.id, root) and "path" not in other.metadata, False
             else:
                 is_gone, is_heir = other.missing, other.file.moved_from == photo.id
-            if (is_gone or is_heir) and (alike := likeness(self._sight(other), sight)):
-                found.append((alike, is_heir, is_gone, other))
+            if is_gone or is_heir:
+                self._rows.require_alone()
+                if alike := likeness(self._sight(other), sight):
+                    found.append((alike, is_heir, is_gone, other))
         if not found:
             return photo
         _, _, is_gone, other = max(found, key=lambda one: one[:2])

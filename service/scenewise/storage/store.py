@@ -10,29 +10,34 @@ from scenewise.domain.filters import Filter
 from scenewise.domain.photos import AddedPhoto, Addition, Collection, Edit, NewPhoto, Page, Photo
 from scenewise.domain.queries import Floats, Found, Order, Query, SearchOptions
 from scenewise.domain.timeline import Timeline
-from scenewise.errors import Conflict, NotFound
+from scenewise.errors import Conflict, DatabaseBusy, ModelMismatch, NotFound
 from scenewise.storage.deleting import delete_photos
 from scenewise.storage.duplicates.finder import DuplicateFinder
+from scenewise.storage.grouping import GroupWriter
 from scenewise.storage.keeping import Keeper
 from scenewise.storage.records import RecordStore
 from scenewise.storage.search.in_memory import InMemorySearch
 from scenewise.storage.sql import collection_rows
+from scenewise.storage.sql.collection_rows import CollectionRow
 from scenewise.storage.sql.database import Database
 from scenewise.storage.sql.erasing import erase_hidden
 from scenewise.storage.sql.file_rows import with_content
 from scenewise.storage.sql.listing import count_undated, read_hits, read_page
-from scenewise.storage.sql.photo_rows import PhotoRows, open_photos
+from scenewise.storage.sql.locks import NotAlone, lock_content
+from scenewise.storage.sql.photo_rows import PhotoRows, open_photos, write_photos
 from scenewise.storage.sql.selecting import read_timeline
 from scenewise.storage.sql.snapshot import Snapshot
 from scenewise.storage.sql.vocabulary import Vocabulary
 
 _ROWS_AT_ONCE = 1000
+_GROUPS_AT_ONCE = 3
 
 
 class Store:
     def __init__(self, database: Database) -> None:
         self._database, self.index = database, InMemorySearch(database)
         self.records, self.duplicates = RecordStore(database), DuplicateFinder(database)
+        self.groups = GroupWriter(self.put_each, _GROUPS_AT_ONCE if database.has_many_writers else 1)
 
     @property
     def database(self) -> Database:
@@ -46,23 +51,51 @@ class Store:
         A photo replaces the one with the same id, as `keeping` describes. Without `overwrite`, a photo whose
         id is taken is left out. So is a scanned file that a user has excluded.
         """
-        with self._database.writing() as connection:
-            rows = PhotoRows(connection, collection_rows.lock_or_create(connection, collection, search_id))
-            stored = _put(rows, search_id, additions, overwrite)
-        self.index.after_add(rows.collection, len(stored))
+
+        def put(rows: PhotoRows) -> tuple[CollectionRow, list[Photo]]:
+            return rows.collection, _put(rows, search_id, additions, overwrite)
+
+        target, stored = write_photos(self._database, collection, put, search_id, creating=True)
+        self.index.after_add(target, len(stored))
         return stored
+
+    def put_each(
+        self, collection: str, search_id: str, additions: Sequence[NewPhoto], *, overwrite: bool = True
+    ) -> list[Photo | Exception | None]:
+        """Return for each photo how it was stored, its own error, or None if it was left out.
+
+        They share one transaction, unless an id is repeated or a photo fails. Each half is then put in turn.
+        """
+        if len({new.photo.id for new in additions}) == len(additions):
+            try:
+                stored = self.put(collection, search_id, additions, overwrite=overwrite)
+            except Exception as error:
+                if len(additions) <= 1 or isinstance(error, DatabaseBusy | ModelMismatch):
+                    return [error] * len(additions)
+            else:
+                by_id = {photo.id: photo for photo in stored}
+                return [by_id.get(new.photo.id) for new in additions]
+        halves = additions[: len(additions) // 2], additions[len(additions) // 2 :]
+        return [
+            one for half in halves for one in self.put_each(collection, search_id, half, overwrite=overwrite)
+        ]
 
     def put_if_new(self, collection: str, search_id: str, new: NewPhoto) -> AddedPhoto:
         """Add a photo unless another has its content, which is then returned. A taken id gets a number."""
-        with self._database.writing() as connection:
-            rows = PhotoRows(connection, collection_rows.lock_or_create(connection, collection, search_id))
+
+        def put(rows: PhotoRows) -> tuple[CollectionRow, AddedPhoto]:
+            lock_content(rows.connection, new.photo.content_hash)
             if known := with_content(rows, new.photo.content_hash):
-                return AddedPhoto(**vars(known), unchanged=True)
+                return rows.collection, AddedPhoto(**vars(known), unchanged=True)
             free_id = next(one for one in numbered_ids(new.photo.id) if not rows.existing([one]))
             placed = replace(new, photo=replace(new.photo, id=free_id))
-            (stored,) = _put(rows, search_id, [placed], overwrite=False)
-        self.index.after_add(rows.collection, 1)
-        return AddedPhoto(**vars(stored))
+            if not (stored := _put(rows, search_id, [placed], overwrite=False)):
+                raise NotAlone  # Another writer has just taken the id.
+            return rows.collection, AddedPhoto(**vars(stored[0]))
+
+        target, added = write_photos(self._database, collection, put, search_id, creating=True)
+        self.index.after_add(target, int(not added.unchanged))
+        return added
 
     def with_content(self, collection: str, content_hash: str) -> Photo | None:
         with suppress(NotFound), open_photos(self._database, collection) as rows:
@@ -74,30 +107,36 @@ class Store:
     ) -> Photo | None:
         """If these models have already analysed this content, apply what came with it and return it."""
         photo_id = addition.id or content_hash
-        for writing in (False, True):  # Most calls change nothing, so they need not wait for a writer.
-            try:
-                with open_photos(self._database, collection, search_id, writing=writing) as rows:
-                    stored = rows.get(photo_id)
-                    if (stored.content_hash, stored.caption_id) != (content_hash, caption_id):
-                        return None
-                    if stored.text_state == "preview":  # This is a chance to read its small print.
-                        return None
-                    photo = addition.applied_to(stored, is_stored=True)
-                    if writing:
-                        rows.update(photo_id, photo)
-                    elif photo.version() == stored.version():  # In Python, 1 equals True.
-                        break
-            except NotFound:
-                return None
-        return photo
+
+        def apply(rows: PhotoRows) -> tuple[Photo, Photo]:
+            stored = rows.get(photo_id)
+            # A photo that was read from its preview gets this chance to have its small print read.
+            is_same = (stored.content_hash, stored.caption_id) == (content_hash, caption_id)
+            if not is_same or stored.text_state == "preview":
+                raise NotFound("The photo must be analysed.")
+            return stored, addition.applied_to(stored, is_stored=True)
+
+        def update(rows: PhotoRows) -> Photo:
+            rows.update(photo_id, photo := apply(rows)[1])
+            return photo
+
+        with suppress(NotFound):
+            with open_photos(self._database, collection, search_id) as rows:
+                stored, photo = apply(rows)
+            if photo.version() == stored.version():  # In Python, 1 equals True.
+                return photo  # Most calls change nothing, so they need not wait for a writer.
+            return write_photos(self._database, collection, update, search_id)
+        return None
 
     def edit(self, collection: str, photo_id: str, edit: Edit) -> Photo:
-        with open_photos(self._database, collection, writing=True) as rows:
+        def apply(rows: PhotoRows) -> Photo:
             photo = edit.applied_to(rows.get(photo_id))
             if photo.id != photo_id and rows.existing([photo.id]):
                 raise Conflict(f"Another photo has the id '{photo.id}'. Delete that one first.", "id")
             rows.update(photo_id, photo)
-        return photo
+            return photo
+
+        return write_photos(self._database, collection, apply)
 
     def search(self, collection: str, search_id: str, query: Query) -> Found:
         return self.index.search(collection, search_id, query)
@@ -143,13 +182,14 @@ class Store:
         return None
 
     def delete(self, collection: str, photo_id: str, expected: frozenset[str] | None = None) -> Photo:
-        def delete() -> Photo:
-            with open_photos(self._database, collection, writing=True) as rows:
-                (photo := rows.get(photo_id)).check_version(expected)
-                Keeper(rows).erase(photo)
+        def delete(rows: PhotoRows) -> Photo:
+            (photo := rows.get(photo_id)).check_version(expected)
+            if photo.file:  # A scan that is adding this id must see that the file is now kept out.
+                rows.require_alone()
+            Keeper(rows).erase(photo)
             return photo
 
-        return self._database.deleting(delete)
+        return self._database.deleting(lambda: write_photos(self._database, collection, delete))
 
     def delete_photos(self, collection: str, deletion: Deletion) -> Deleted:
         """This takes many transactions."""

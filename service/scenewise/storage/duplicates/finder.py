@@ -9,6 +9,7 @@ from scenewise.storage.duplicates.comparison import View, compare
 from scenewise.storage.likeness import Sight
 from scenewise.storage.sql.comparison_rows import Comparison, ComparisonRows
 from scenewise.storage.sql.database import Database
+from scenewise.storage.sql.locks import last_settled_key
 from scenewise.storage.sql.photo_rows import open_photos
 
 _TURN_SECONDS, _TURNS_PER_LOADING = 2.0, 10
@@ -31,9 +32,13 @@ class DuplicateFinder:
     def _compare_some(self, collection: str) -> None:
         start, done = monotonic(), []
         with open_photos(self._database, collection) as rows:
-            if not (stored := ComparisonRows(rows)).count_pending():
+            if not ComparisonRows(rows).count_pending():
                 return
-            keys, codes = stored.keys(), stored.codes()
+        # A photo is compared only with those of lower keys, so it waits until they are all committed.
+        last_key = last_settled_key(self._database, rows.collection.key)
+        with open_photos(self._database, collection) as rows:
+            stored = ComparisonRows(rows)
+            keys, codes = stored.keys_up_to(last_key), stored.codes()
             candidates = Candidates(keys, codes)
             deadline = monotonic() + max(_TURN_SECONDS, _TURNS_PER_LOADING * (monotonic() - start))
 

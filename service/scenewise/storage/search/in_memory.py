@@ -1,17 +1,18 @@
 """Search with one index for each collection, held in this process and kept up with the database."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 
 from scenewise.domain.queries import Found, Query
 from scenewise.errors import DatabaseDamaged, NotFound, Unavailable
 from scenewise.storage.search.ranking import rank
-from scenewise.storage.search.vector_index import VectorIndex
+from scenewise.storage.search.vector_index import Mark, VectorIndex
 from scenewise.storage.sql import collection_rows
 from scenewise.storage.sql.collection_rows import CollectionRow
 from scenewise.storage.sql.database import Database
+from scenewise.storage.sql.locks import last_settled_key, settled_key
 from scenewise.storage.sql.photo_rows import PhotoRows, open_photos
 from scenewise.storage.sql.snapshot import Snapshot
 
@@ -25,9 +26,11 @@ class InMemorySearch:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._indexes: dict[str, _CollectionIndex] = {}
+        self._is_serving = False
 
     def load(self) -> None:
         """Build every collection's index now, which spares its first search the wait."""
+        self._is_serving = True
         with suppress(Unavailable, DatabaseDamaged):
             with self._database.reading() as connection:
                 collections = collection_rows.find_all(connection)
@@ -39,11 +42,11 @@ class InMemorySearch:
         held = self._indexes.get(collection)
         while True:
             index = held.get() if held else None
-            last_key = index.last_key if index else 0
+            catch_up = held.prepare(index) if held and index else None
             try:
                 with open_photos(self._database, collection, search_id) as rows:
                     snapshot = Snapshot(rows)
-                    if held and index and held.catch_up(snapshot, index, last_key):
+                    if index and catch_up and catch_up(snapshot):
                         scan = index.scan(query.judged, partial(snapshot.exact_scores, query.judged))
                         return rank(snapshot, query, scan, len(index))
                     if snapshot.dimensions() is None:
@@ -54,7 +57,9 @@ class InMemorySearch:
             held = self._index_of(snapshot.collection)
 
     def after_add(self, collection: CollectionRow, count: int) -> None:
-        self._index_of(collection).after_add(count)
+        """A process that only writes, such as an import, builds no index."""
+        if self._is_serving or collection.name in self._indexes:
+            self._index_of(collection).after_add(count)
 
     def after_delete(self, collection: str) -> None:
         self._indexes.pop(collection, None)
@@ -79,7 +84,7 @@ class _CollectionIndex:
     def get(self) -> VectorIndex | None:
         """Return the index, which is built on first use, or None if the collection is empty.
 
-        Call this before the searching transaction begins. Up to its last key, the index then holds every
+        Call this before the searching transaction begins. Up to its mark, the index then holds every
         photo that the transaction can see, even if it is rebuilt meanwhile.
         """
         if self._index is None:
@@ -97,25 +102,30 @@ class _CollectionIndex:
         with suppress(Unavailable, DatabaseDamaged):  # The next search will read the rows.
             if (index := self.get()) is None:
                 return
+            catch_up = self.prepare(index)
             with self._snapshot() as snapshot:
                 if snapshot.is_current():
-                    index.catch_up(snapshot.vectors_after)
-            self._refit()
+                    catch_up(snapshot)
 
-    def catch_up(self, snapshot: Snapshot, index: VectorIndex, last_key: int) -> bool:
-        """Add the rows that any process has written since `last_key`, which was read before the snapshot.
+    def prepare(self, index: VectorIndex) -> Callable[[Snapshot], bool]:
+        """Call this before a transaction begins. What it returns gives the index every row of its snapshot.
 
-        Return False if the index cannot serve the snapshot. Either the collection has been replaced, or a
-        later transaction has moved the index past a row that the snapshot sees and that is now deleted.
+        That returns False if the collection has been replaced, so that the index cannot serve it.
         """
-        if snapshot.collection != self.collection:
-            return False
-        if not (recent := set(snapshot.keys_after(last_key))):
+        mark, last_key = index.mark, index.last_key
+        settled = settled_key(self._database, last_key) if last_key > mark.key else 0
+
+        def catch_up(snapshot: Snapshot) -> bool:
+            if snapshot.collection != self.collection:
+                return False
+            if recent := snapshot.keys_after(mark.key):
+                index.catch_up(mark, recent, snapshot.vectors_after)
+                if self._has_doubled() and not self._building.locked():
+                    threading.Thread(target=self._refit, name="refit").start()
+            index.settle(settled)
             return True
-        index.catch_up(snapshot.vectors_after)
-        if self._has_doubled() and not self._building.locked():
-            threading.Thread(target=self._refit, name="refit").start()
-        return recent <= index.keys_after(last_key)
+
+        return catch_up
 
     def _has_doubled(self) -> bool:
         return self._index is not None and len(self._index) > 2 * self._built_size
@@ -132,12 +142,14 @@ class _CollectionIndex:
 
     def _build(self) -> None:
         """Searches go on with the old index until the new one is complete."""
+        settled = last_settled_key(self._database, self.collection.key)
         with self._snapshot() as snapshot:
             if not (keys := snapshot.keys_after(0) if snapshot.is_current() else []):
                 self._index = None
                 return
             index = VectorIndex(snapshot.vectors_of(keys[:: 1 + len(keys) // _SAMPLE_SIZE]))
-            index.catch_up(snapshot.vectors_after)
+            index.catch_up(Mark(), keys, snapshot.vectors_after)
+        index.settle(settled)
         self._index, self._built_size = index, len(index)
 
     @contextmanager

@@ -8,8 +8,8 @@ faiss scans with SIMD table look-ups.
 import math
 import threading
 from array import array
-from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import faiss
 import numpy as np
@@ -21,6 +21,8 @@ from scenewise.storage.sql.key_sets import EVERY_PHOTO, KeySet, PhotoSet
 
 Scorer = Callable[[list[int]], Scores]
 """A scorer returns the exact scores of those keys that still exist."""
+Reader = Callable[[int], Iterable[tuple[list[int], Floats]]]
+"""A reader yields the stored keys and vectors after a key, in order."""
 
 # These are the best four-level quantiser of a standard normal variable (Max, 1960), and its RMS error.
 _THRESHOLD = 0.9816
@@ -31,6 +33,13 @@ _MAX_WITHOUT_SCAN = 512
 """Up to this many vectors, scoring each one exactly is quicker than a scan of the index."""
 _MAX_RESCORED = 16384
 """This bounds the work when thousands of vectors have almost the same score."""
+
+
+class Mark(NamedTuple):
+    """The index has every photo up to `key`. The later ones that it has are all at or after `position`."""
+
+    key: int = 0
+    position: int = 0
 
 
 class VectorIndex:
@@ -45,33 +54,34 @@ class VectorIndex:
         self._codes = _scannable(_empty_codes(dimensions))
         self._keys = array("q")
         self._lock = threading.Lock()
+        self.mark, self.last_key = Mark(), 0
 
     def __len__(self) -> int:
         return len(self._keys)
 
-    @property
-    def last_key(self) -> int:
-        return self._keys[-1] if self._keys else 0
-
-    def keys_after(self, key: int) -> set[int]:
+    def catch_up(self, mark: Mark, stored: Sequence[int], read_after: Reader) -> None:
+        """Add those of the `stored` keys after the mark that the index lacks."""
         with self._lock:
-            return set(self._keys[bisect_right(self._keys, key) :])
-
-    def catch_up(self, read_after: Callable[[int], Iterable[tuple[list[int], Floats]]]) -> None:
-        """Add new vectors. `read_after(key)` yields the stored keys and vectors after `key`, in order."""
-        with self._lock:
-            keys, codes = array("q"), None
-            for chunk_keys, vectors in read_after(self.last_key):
-                codes = codes or _empty_codes(len(self._centre))
-                codes.add_sa_codes(self._encode(vectors))
-                keys.extend(chunk_keys)
-            if codes is None:
+            held = set(self._keys[mark.position :])
+            if (first := min((key for key in stored if key not in held), default=None)) is None:
                 return
+            keys, codes = array("q"), _empty_codes(len(self._centre))
+            for chunk_keys, vectors in read_after(first - 1):
+                codes.add_sa_codes(self._encode(vectors)[[key not in held for key in chunk_keys]])
+                keys.extend(key for key in chunk_keys if key not in held)
             if self._keys:
                 self._codes.merge_from(_scannable(codes))
             else:
                 self._codes = _scannable(codes)
             self._keys.extend(keys)
+            self.last_key = max(self.last_key, keys[-1])
+
+    def settle(self, key: int) -> None:
+        """Move the mark, once the index has every photo up to this key."""
+        with self._lock:
+            if key > self.mark.key:
+                later = np.flatnonzero(np.array(self._keys[self.mark.position :], np.int64) > key)
+                self.mark = Mark(key, self.mark.position + int(later[0]) if len(later) else len(self._keys))
 
     def scan(self, query: Floats, score: Scorer) -> "Scan":
         return Scan(self, query * self._spread, score)

@@ -59,6 +59,16 @@ def is_disk_full(error: BaseException | None) -> bool:
     return in_sqlite or getattr(error, "sqlstate", None) == "53100"
 
 
+def is_race(error: BaseException | None) -> bool:
+    """These are PostgreSQL's codes for a duplicate key and for a deadlock."""
+    return getattr(error, "sqlstate", None) in ("23505", "40P01")
+
+
+def is_lock_timeout(error: BaseException | None) -> bool:
+    in_sqlite = getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
+    return in_sqlite or getattr(error, "sqlstate", None) == "55P03"
+
+
 def is_damage(error: BaseException | None) -> bool:
     code = getattr(error, "sqlite_errorcode", 0)
     return (

@@ -31,20 +31,20 @@ class CaptionModel:
     """When the user's file of names was last saved. A file that is changed back makes its model new again."""
     quotes: bool = True
     """Its captions quote a picture's main words."""
-    _is_registered = False
+    is_registered = False
 
     def is_to_quote(self, photo: Photo) -> bool:
         """Another model's caption may be in a style that a user chose."""
         return self.quotes and photo.caption_id == self.id
 
     def register(self, database: Database) -> None:
-        if self._is_registered:
+        if self.is_registered:
             return
         now, has_names = time.time(), self.names_saved is not None
         row = {"caption_id": self.id, "weights": self.weights, "has_names": has_names, "now": now}
         with database.writing() as connection:
             connection.execute(_REGISTER, row | {"names_saved": min(self.names_saved or 0.0, now)})
-        self._is_registered = True
+        self.is_registered = True
 
     def superseded_ids(self) -> sa.Select:
         own = caption_models.alias()

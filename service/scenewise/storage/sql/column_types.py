@@ -31,6 +31,11 @@ def vector_literal(vector: NDArray[np.floating]) -> str:
     return to_json(vector.tolist()).decode()
 
 
+def sent_vector(stored: bytes) -> bytes:
+    """Return pgvector's binary form: the size, two bytes that are unused, and big-endian half floats."""
+    return (len(stored) // 2).to_bytes(2) + bytes(2) + np.frombuffer(stored, STORED_AS).byteswap().tobytes()
+
+
 class _HalfVector(sa.types.UserDefinedType[bytes]):
     """This is pgvector's `halfvec`. Python reads and writes it as the same bytes that SQLite holds."""
 
@@ -46,7 +51,6 @@ class _HalfVector(sa.types.UserDefinedType[bytes]):
         return sa.func.halfvec_send(colexpr, type_=self)
 
     def result_processor(self, dialect: sa.Dialect, coltype: object) -> Callable[[Any], bytes]:
-        # The wire format is a header of four bytes, then big-endian half floats.
         return lambda sent: np.frombuffer(sent, ">f2", offset=4).astype(STORED_AS).tobytes()
 
 

@@ -38,8 +38,10 @@ class ComparisonRows:
     def __init__(self, rows: PhotoRows) -> None:
         self._rows = rows
 
-    def keys(self) -> list[int]:
-        return list(self._rows.execute(EVERY_KEY.order_by(photos.c.key)).scalars())
+    def keys_up_to(self, last: int) -> list[int]:
+        return list(
+            self._rows.execute(EVERY_KEY.where(photos.c.key <= last).order_by(photos.c.key)).scalars()
+        )
 
     def count_pending(self) -> int:
         return self._rows.execute(sa.select(sa.func.count()).where(IN_COLLECTION, _IS_PENDING)).scalar_one()

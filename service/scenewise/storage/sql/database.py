@@ -11,15 +11,27 @@ from typing import TypeVar
 import filelock
 import sqlalchemy as sa
 
-from scenewise.errors import DatabaseDamaged, DiskFull, ServiceError, StartupError, Unavailable
+from scenewise.errors import (
+    DatabaseBusy,
+    DatabaseDamaged,
+    DiskFull,
+    Raced,
+    ServiceError,
+    StartupError,
+    Unavailable,
+)
 from scenewise.settings import DatabaseSettings
-from scenewise.storage.sql.backends import choose_backend, is_damage, is_disk_full
+from scenewise.storage.sql.backends import choose_backend, is_damage, is_disk_full, is_lock_timeout, is_race
 from scenewise.storage.sql.migrating import NewerSchema, migrate
 from scenewise.storage.sql.schema import tables
 
 logger = logging.getLogger(__name__)
 Result = TypeVar("Result")
-_SECONDS_BETWEEN_LOGS = 10
+_SECONDS_BETWEEN_LOGS = _SECONDS_BETWEEN_CHECKS = 10
+_HAS_FIRST_RELEASE = sa.text(
+    "SELECT EXISTS (SELECT FROM pg_stat_activity "
+    "WHERE datname = current_database() AND application_name = 'scenewise')"
+)
 
 
 class Database:
@@ -31,7 +43,8 @@ class Database:
         For `rescuing`, the database is opened even if damage or a full disk keeps it at an older schema.
         """
         self._backend = choose_backend(data_dir, url)
-        self.name = self._backend.name
+        self.name, self.has_many_writers = self._backend.name, self._backend.files is None
+        self._is_shareable, self._next_check = False, 0.0
         self._quiet_until = math.inf  # A failure to open is reported once, by the command.
         with ExitStack() as resources:
             try:
@@ -101,6 +114,14 @@ class Database:
         with self.reading() as connection:
             return connection.execute(self._backend.other_versions).scalar_one()
 
+    def allows_shared_writes(self) -> bool:
+        """A replica of version 0.1.0 would miss photos that commit out of order, so writers take turns."""
+        if self.has_many_writers and time.monotonic() >= self._next_check:
+            with self.reading() as connection:
+                self._is_shareable = not connection.execute(_HAS_FIRST_RELEASE).scalar_one()
+            self._next_check = time.monotonic() + _SECONDS_BETWEEN_CHECKS
+        return self._is_shareable
+
     def close(self) -> None:
         self._resources.close()
 
@@ -115,10 +136,10 @@ class Database:
         try:
             yield
         except sa.exc.TimeoutError as error:
-            raise Unavailable("Every connection to the database is busy. Try again in a moment.") from error
+            raise DatabaseBusy("Every connection to the database is busy. Try again in a moment.") from error
         except sa.exc.DBAPIError as error:
             cause = str(error.orig).partition("\n")[0][:200]
-            if time.monotonic() > self._quiet_until:
+            if time.monotonic() > self._quiet_until and not is_race(error.orig):
                 self._quiet_until = time.monotonic() + _SECONDS_BETWEEN_LOGS
                 logger.error("%s failed: %s", self.name, cause)
             raise _for_a_client(error, cause) from error
@@ -138,5 +159,6 @@ def _for_a_client(error: sa.exc.DBAPIError, cause: str) -> ServiceError:
         )
     if error.connection_invalidated or cause.startswith("connection"):
         # The driver's message names the host and the user, which are not for a client to see.
-        return Unavailable("The database cannot be reached. Try again in a moment.")
-    return Unavailable(f"The database failed: {cause}.")
+        return DatabaseBusy("The database cannot be reached. Try again in a moment.")
+    kind = Raced if is_race(error.orig) else DatabaseBusy if is_lock_timeout(error.orig) else Unavailable
+    return kind(f"The database failed: {cause}.")

@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 from scenewise.domain.files import FilePage, StoredFile
 from scenewise.domain.photos import Photo
 from scenewise.storage.sql import terms
+from scenewise.storage.sql.counts import file_revision
 from scenewise.storage.sql.photo_rows import IN_COLLECTION, IS_LISTED, PHOTOS, PhotoRows, to_photo
 from scenewise.storage.sql.schema import exclusions, photos, postings
 
@@ -55,10 +56,7 @@ def all_exclusions(rows: PhotoRows) -> list[StoredFile]:
 
 def files_version(rows: PhotoRows) -> tuple[int, ...]:
     """Return numbers that change when a file's photo is added, replaced or deleted, or a file is let in."""
-    prefix = terms.field_prefix("tone")
-    has_file = sa.and_(_IS_POSTED, postings.c.term >= prefix, postings.c.term < prefix + terms.END)
-    count, last = rows.execute(sa.select(sa.func.count(), sa.func.max(postings.c.key)).where(has_file)).one()
-    return count, last or 0, rows.execute(sa.select(sa.func.count()).where(_IS_EXCLUSION)).scalar_one()
+    return file_revision(rows), rows.execute(sa.select(sa.func.count()).where(_IS_EXCLUSION)).scalar_one()
 
 
 def with_content(rows: PhotoRows, content_hash: str) -> Photo | None:

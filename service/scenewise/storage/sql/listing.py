@@ -10,11 +10,12 @@ from scenewise.domain.filters import And, Condition, Filter, Not, OneOf, Or, Ran
 from scenewise.domain.photos import Page
 from scenewise.domain.queries import Found, Order, SearchOptions
 from scenewise.errors import InvalidRequest
+from scenewise.storage.sql.counts import count_photos
 from scenewise.storage.sql.key_sets import as_one_text, read_keys
 from scenewise.storage.sql.photo_rows import PHOTOS, PhotoRows, to_photo
 from scenewise.storage.sql.postings import EVERY_KEY, matching_keys, read_matching
 from scenewise.storage.sql.schema import photos
-from scenewise.storage.sql.selecting import count_photos, is_among
+from scenewise.storage.sql.selecting import is_among
 from scenewise.storage.sql.snapshot import Snapshot
 
 _Key = Annotated[int, Field(ge=0, lt=2**63)]

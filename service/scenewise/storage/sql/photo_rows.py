@@ -1,22 +1,24 @@
 """Statements on a collection's photos, with their vectors, previews and postings."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import fields
+from typing import TypeVar
 
 import sqlalchemy as sa
 from pydantic import TypeAdapter
 
 from scenewise.domain.photos import NewPhoto, Photo
 from scenewise.domain.queries import Floats
-from scenewise.errors import NotFound
+from scenewise.errors import NotFound, Raced
 from scenewise.storage.sql import collection_rows
-from scenewise.storage.sql.collection_rows import CollectionRow
+from scenewise.storage.sql.collection_rows import CollectionRow, Lock
 from scenewise.storage.sql.column_types import pack_vector, unpack_vector
 from scenewise.storage.sql.database import Database
+from scenewise.storage.sql.inserting import insert_rows
+from scenewise.storage.sql.locks import NotAlone, draw_keys
 from scenewise.storage.sql.reposting import repost
 from scenewise.storage.sql.schema import (
-    collections,
     photos,
     postings,
     previews,
@@ -26,20 +28,25 @@ from scenewise.storage.sql.schema import (
 )
 from scenewise.storage.sql.terms import terms_of
 
+Result = TypeVar("Result")
+
 IN_COLLECTION = photos.c.collection_key == sa.bindparam("collection")
 IS_LISTED = sa.and_(IN_COLLECTION, photos.c.id.in_(sa.bindparam("ids")))
 PHOTOS = sa.select(photos.c.key, *(photos.c[field.name] for field in fields(Photo)))
 _IS_PHOTO = sa.and_(IN_COLLECTION, photos.c.id == sa.bindparam("photo"))
 _GET = PHOTOS.where(_IS_PHOTO)
+_GET_HELD = _GET.with_for_update()
 # No statement uses RETURNING, which the SQLite of RHEL 9 and Debian 11 lacks.
 _KEYS = sa.select(photos.c.id, photos.c.key).where(IS_LISTED)
+# Every writer takes rows in the same order, which avoids deadlocks.
+_KEYS_HELD = _KEYS.order_by(photos.c.id).with_for_update()
+_HOLD = sa.select(photos.c.key).where(photos.c.key.in_(sa.bindparam("keys"))).order_by(photos.c.id)
+_HOLD = _HOLD.with_for_update()
 _UPDATE = photos.update().where(_IS_PHOTO)
 _DELETE = photos.delete().where(_IS_PHOTO)
 _PREVIEW = sa.select(photos.c.content_hash, previews.c.jpeg).join(previews).where(_IS_PHOTO)
 _UNREAD_FILE = sa.select(unread_files.c.file).join(photos).where(_IS_PHOTO)
 _VECTOR = sa.select(vectors.c.vector).join(photos).where(_IS_PHOTO)
-_REVISE = collections.update().where(collections.c.key == sa.bindparam("collection"))
-_REVISE = _REVISE.values(revision=collections.c.revision + 1)
 _PHOTO = TypeAdapter(Photo)
 
 
@@ -48,24 +55,35 @@ def to_photo(row: sa.Row) -> Photo:
 
 
 class PhotoRows:
-    """The photos of one collection, inside one transaction."""
+    """The photos of one collection, inside one transaction.
 
-    def __init__(self, connection: sa.Connection, collection: CollectionRow) -> None:
-        self.connection, self.collection = connection, collection
-        self._is_revised = False
+    A transaction that `is_shared` writes beside others. It must hold a photo's row before it changes
+    anything of that photo's, and `get`, `existing` and `hold` each take the rows that they name.
+    """
+
+    def __init__(self, connection: sa.Connection, collection: CollectionRow, is_shared: bool = False) -> None:
+        self.connection, self.collection, self.is_shared = connection, collection, is_shared
 
     def execute(self, statement: sa.Executable, **parameters: object) -> sa.CursorResult:
         """Run a statement whose parameter `collection` is this collection's key."""
         return self.connection.execute(statement, {"collection": self.collection.key, **parameters})
 
-    def note_change(self) -> None:
-        """Give the collection a new version. Any statement that changes what a photo shows needs this."""
-        if not self._is_revised:
-            self.execute(_REVISE)
-            self._is_revised = True
+    def require_alone(self) -> None:
+        """Call this before a change that depends on photos whose rows are not held."""
+        if self.is_shared:
+            raise NotAlone
+
+    def hold(self, keys: Sequence[int]) -> None:
+        if self.is_shared:
+            self.execute(_HOLD, keys=keys).close()
 
     def get(self, photo_id: str) -> Photo:
-        return to_photo(self._one(_GET, photo_id))
+        if not self.is_shared:
+            return to_photo(self._one(_GET, photo_id))
+        # If the photo was replaced while this waited for its row, only another statement sees the new one.
+        while (row := self.execute(_GET_HELD, photo=photo_id).first()) is None:
+            self._one(_GET, photo_id)
+        return to_photo(row)
 
     def get_listed(self, ids: Sequence[str]) -> dict[str, Photo]:
         return {row.id: to_photo(row) for row in self.execute(PHOTOS.where(IS_LISTED), ids=ids)}
@@ -84,27 +102,33 @@ class PhotoRows:
         return unpack_vector(self._one(_VECTOR, photo_id).vector)
 
     def existing(self, ids: Sequence[str]) -> set[str]:
-        return set(self.execute(_KEYS, ids=ids).scalars())
+        return set(self.execute(_KEYS_HELD if self.is_shared else _KEYS, ids=ids).scalars())
 
     def insert(self, additions: Sequence[NewPhoto]) -> None:
         """The ids must be distinct, and new to the collection."""
-        execute, parent = self.connection.execute, {"collection_key": self.collection.key}
-        execute(photos.insert(), [parent | vars(new.photo) for new in additions])
-        keys = {row.id: row.key for row in self.execute(_KEYS, ids=[new.photo.id for new in additions])}
-        keyed = [(keys[new.photo.id], new) for new in additions]
-        packed = [{**parent, "key": key, "vector": pack_vector(new.vector)} for key, new in keyed]
-        execute(vectors.insert(), packed)
-        execute(previews.insert(), [{"key": key, "jpeg": new.preview} for key, new in keyed])
-        if unread := [{"key": key, "file": new.unread_file} for key, new in keyed if new.unread_file]:
-            execute(unread_files.insert(), unread)
-        self._add_postings({key: new.photo for key, new in keyed})
-        self.note_change()
+        keyed = list(zip(draw_keys(self.connection, len(additions)), additions, strict=True))
+        # Two writers of the same new ids then meet at the first one, and never wait for each other.
+        by_id, owner = sorted(keyed, key=lambda pair: pair[1].photo.id), self.collection.key
+        new_rows: dict[sa.Table, list[dict[str, object]]] = {
+            photos: [{"collection_key": owner, "key": key, **vars(new.photo)} for key, new in by_id],
+            vectors: [
+                {"collection_key": owner, "key": key, "vector": pack_vector(new.vector)} for key, new in keyed
+            ],
+            previews: [{"key": key, "jpeg": new.preview} for key, new in keyed],
+            unread_files: [{"key": key, "file": new.unread_file} for key, new in keyed if new.unread_file],
+            postings: [
+                {"collection_key": owner, "term": term, "key": key}
+                for key, new in keyed
+                for term in terms_of(new.photo)
+            ],
+        }
+        for table, rows in new_rows.items():
+            insert_rows(self.connection, table, rows)
 
     def update(self, photo_id: str, photo: Photo) -> None:
         key = self.execute(_KEYS, ids=[photo_id]).one().key
         self.execute(_UPDATE, photo=photo_id, **vars(photo))
         repost(self.connection, {(self.collection.key, key): photo})
-        self.note_change()
 
     def stage(self, search_id: str, by_id: Mapping[str, Floats]) -> None:
         """Keep another model's vectors of these photos, until the collection moves to that model."""
@@ -119,7 +143,6 @@ class PhotoRows:
 
     def delete(self, photo_id: str) -> None:
         self.execute(_DELETE, photo=photo_id)
-        self.note_change()
 
     def _one(self, statement: sa.Executable, photo_id: str) -> sa.Row:
         if (row := self.execute(statement, photo=photo_id).first()) is None:
@@ -127,19 +150,43 @@ class PhotoRows:
             raise NotFound(f"The collection '{name}' has no photo with the id '{photo_id}'.", "id")
         return row
 
-    def _add_postings(self, keyed: dict[int, Photo]) -> None:
-        rows = [
-            {"collection_key": self.collection.key, "term": term, "key": key}
-            for key, photo in keyed.items()
-            for term in terms_of(photo)
-        ]
-        self.connection.execute(postings.insert(), rows)
-
 
 @contextmanager
 def open_photos(
     database: Database, collection: str, search_id: str | None = None, *, writing: bool = False
 ) -> Iterator[PhotoRows]:
-    """Begin a transaction on a collection. A given `search_id` must be the collection's own."""
+    """Begin a transaction on a collection. A given `search_id` must be the collection's own.
+
+    A writer waits for the others to finish, and then has the collection alone.
+    """
     with database.writing() if writing else database.reading() as connection:
-        yield PhotoRows(connection, collection_rows.find(connection, collection, search_id, lock=writing))
+        found = collection_rows.find(connection, collection, search_id, lock="alone" if writing else None)
+        yield PhotoRows(connection, found)
+
+
+def write_photos(
+    database: Database,
+    collection: str,
+    change: Callable[[PhotoRows], Result],
+    search_id: str | None = None,
+    *,
+    creating: bool = False,
+) -> Result:
+    """Run `change` in a transaction beside other writers. With `creating`, the collection need not exist.
+
+    If it loses a race or raises NotAlone, it is rolled back and run again with the collection alone, where
+    neither can happen.
+    """
+
+    def attempt(lock: Lock) -> Result:
+        with database.writing() as connection:
+            if creating and search_id:
+                found = collection_rows.lock_or_create(connection, collection, search_id, lock)
+            else:
+                found = collection_rows.find(connection, collection, search_id, lock=lock)
+            return change(PhotoRows(connection, found, lock == "shared"))
+
+    if database.allows_shared_writes():
+        with suppress(NotAlone, Raced):
+            return attempt("shared")
+    return attempt("alone")

@@ -7,12 +7,15 @@ from scenewise.storage.sql.column_types import CODE_POINT_TEXT, KEY, VECTOR
 tables = sa.MetaData()
 
 
+def _collection_key() -> sa.Column[int]:
+    owner = sa.ForeignKey("collections.key", ondelete="CASCADE")
+    return sa.Column("collection_key", KEY, owner, primary_key=True)
+
+
 def _photo_key() -> sa.Column[int]:
     return sa.Column("key", KEY, sa.ForeignKey("photos.key", ondelete="CASCADE"), primary_key=True)
 
 
-# Keys are never reused, and a collection has one writer at a time. Its keys therefore appear in rising
-# order, and an index can ask for every row after the last key that it holds.
 collections = sa.Table(
     "collections",
     tables,
@@ -21,11 +24,10 @@ collections = sa.Table(
     sa.Column("search_id", sa.Text, nullable=False),
     # The generation rises when all the vectors are exchanged, which invalidates every index of them.
     sa.Column("generation", sa.Integer, nullable=False),
-    # The revision rises with each transaction that adds, changes or deletes a photo.
-    sa.Column("revision", sa.BigInteger, nullable=False, server_default="0"),
     sqlite_autoincrement=True,
 )
 
+# A key is never reused. On PostgreSQL, keys may be committed out of order: see `locks.settled_key`.
 photos = sa.Table(
     "photos",
     tables,
@@ -63,6 +65,31 @@ photos = sa.Table(
     sa.Index("photos_by_caption_model", "collection_key", "caption_id", "key"),
     sa.Index("photos_by_text_state", "collection_key", "text_state", "key"),
     sqlite_autoincrement=True,
+)
+
+# Triggers on `photos` keep the next two tables, and migration 0010 has their text. Each writer takes a slot
+# that no other is using, so none waits for a row. A collection's figure is the sum over its slots.
+photo_counts = sa.Table(
+    "photo_counts",
+    tables,
+    _collection_key(),
+    sa.Column("slot", sa.Integer, primary_key=True),
+    sa.Column("photos", sa.BigInteger, nullable=False),
+    # This rises whenever a photo is added, changed or deleted.
+    sa.Column("revision", sa.BigInteger, nullable=False),
+    sa.Column("file_revision", sa.BigInteger, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+# The month of an undated photo is empty.
+month_counts = sa.Table(
+    "month_counts",
+    tables,
+    _collection_key(),
+    sa.Column("month", sa.Text, primary_key=True),
+    sa.Column("slot", sa.Integer, primary_key=True),
+    sa.Column("photos", sa.BigInteger, nullable=False),
+    sqlite_with_rowid=False,
 )
 
 # Vectors and previews have tables of their own, so that reading all the vectors reads nothing else.
@@ -166,7 +193,7 @@ set_aside = sa.Table(
 exclusions = sa.Table(
     "exclusions",
     tables,
-    sa.Column("collection_key", KEY, sa.ForeignKey("collections.key", ondelete="CASCADE"), primary_key=True),
+    _collection_key(),
     sa.Column("id", CODE_POINT_TEXT, primary_key=True),
     sa.Column("content_hash", sa.Text, nullable=False),
     sa.Column("file", sa.JSON, nullable=False),

@@ -8,6 +8,7 @@ from scenewise.domain.deletions import Deleted
 from scenewise.domain.filters import Filter
 from scenewise.domain.photos import Photo
 from scenewise.domain.timeline import Timeline
+from scenewise.storage.sql.counts import count_by_month
 from scenewise.storage.sql.photo_rows import IN_COLLECTION, PHOTOS, PhotoRows, to_photo
 from scenewise.storage.sql.postings import matching_keys
 from scenewise.storage.sql.schema import photos
@@ -18,12 +19,10 @@ _MONTH = sa.literal_column("substr(photos.taken, 1, 7)", sa.Text)
 
 
 def read_timeline(rows: PhotoRows, only: Filter | None) -> Timeline:
+    if not only:
+        return Timeline.of(count_by_month(rows))
     counts = sa.select(_MONTH, sa.func.count()).where(is_among(only)).group_by(_MONTH)
     return Timeline.of(dict(rows.execute(counts).all()))
-
-
-def count_photos(rows: PhotoRows) -> int:
-    return rows.execute(sa.select(sa.func.count()).where(IN_COLLECTION)).scalar_one()
 
 
 def choose_keys(rows: PhotoRows, chosen: Chosen) -> tuple[list[int], Deleted]:

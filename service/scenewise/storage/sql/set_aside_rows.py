@@ -20,6 +20,8 @@ _ANY = sa.select(sa.exists().where(_IN_COLLECTION))
 
 
 class SetAsideRows:
+    """Only a writer that is alone changes these rows, so every other can rely on what it reads."""
+
     def __init__(self, rows: PhotoRows) -> None:
         self._rows = rows
 
@@ -28,6 +30,7 @@ class SetAsideRows:
 
     def add(self, entry: SetAside, preview: bytes, tone: int | None) -> SetAside:
         """Store the entry under a new number, unless the same words for the same file are there already."""
+        self._rows.require_alone()
         for held in self.under(entry.id):
             if replace(held, number=entry.number, since=entry.since) == entry:
                 return held
@@ -49,6 +52,7 @@ class SetAsideRows:
         return self._rows.execute(wanted, entry=entry.number).scalar_one()
 
     def delete(self, entry: SetAside) -> None:
+        self._rows.require_alone()
         self._rows.execute(set_aside.delete().where(_HAS_NUMBER), entry=entry.number)
 
     def under(self, photo_id: str) -> list[SetAside]:

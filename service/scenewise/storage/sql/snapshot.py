@@ -41,7 +41,7 @@ _HITS = sa.select(
 
 
 class Snapshot:
-    """One collection as one transaction sees it. Photos are named by their keys, which only ever rise."""
+    """One collection as one transaction sees it. Photos are named by their keys, which are never reused."""
 
     def __init__(self, rows: PhotoRows) -> None:
         self.collection, self._rows = rows.collection, rows

@@ -8,7 +8,7 @@ while: those that some process is working on, and those that have failed.
 import math
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Generic, NamedTuple, TypeVar
 
@@ -17,12 +17,21 @@ import sqlalchemy as sa
 from scenewise.domain.photos import Photo
 from scenewise.domain.work import Task
 from scenewise.errors import InvalidRequest
-from scenewise.storage.sql.collection_rows import IS_HIDDEN, ROWS, CollectionRow
+from scenewise.storage.sql.collection_rows import IS_HIDDEN, REVISION, ROWS, CollectionRow
 from scenewise.storage.sql.database import Database
-from scenewise.storage.sql.photo_rows import IN_COLLECTION, PHOTOS, PhotoRows, open_photos, to_photo
+from scenewise.storage.sql.locks import settled_key
+from scenewise.storage.sql.photo_rows import (
+    IN_COLLECTION,
+    PHOTOS,
+    PhotoRows,
+    open_photos,
+    to_photo,
+    write_photos,
+)
 from scenewise.storage.sql.schema import attempts, collections, photos, previews
 
 Result = TypeVar("Result")
+Returned = TypeVar("Returned")
 
 LEASE_SECONDS = 30
 """A claim that is not extended lapses after this long, as when its process was killed."""
@@ -34,19 +43,20 @@ _PAUSE_PER_SECOND = 20
 """While much is pending, counting it rests this many times as long as it took."""
 
 _LAST_KEY = sa.select(sa.func.max(photos.c.key)).where(photos.c.collection_key == collections.c.key)
-_HEADS = ROWS.add_columns(_LAST_KEY.scalar_subquery()).where(~IS_HIDDEN)
+_HEADS = ROWS.add_columns(_LAST_KEY.scalar_subquery(), REVISION).where(~IS_HIDDEN)
 
 
 class Head(NamedTuple):
-    """This changes whenever a collection gains a photo, or moves to another search model."""
+    """This changes whenever a collection's photos do, or it moves to another search model."""
 
     collection: CollectionRow
     last_key: int
+    revision: int
 
 
 def read_heads(database: Database) -> list[Head]:
     with database.reading() as connection:
-        return [Head(CollectionRow(*row[:-1]), row[-1] or 0) for row in connection.execute(_HEADS)]
+        return [Head(CollectionRow(*row[:-2]), row[-2] or 0, row[-1]) for row in connection.execute(_HEADS)]
 
 
 class WorkQueue(ABC, Generic[Result]):
@@ -63,6 +73,7 @@ class WorkQueue(ABC, Generic[Result]):
         self._head: Head | None = None
         self._next_count = 0.0
         self._floor = 0  # Each pending photo up to this key has an attempt, so no search need start lower.
+        self._settled = 0  # The floor stays below any photo that is still to be committed.
 
     @abstractmethod
     def pending(self, rows: PhotoRows) -> sa.ColumnElement[bool]:
@@ -119,20 +130,21 @@ class WorkQueue(ABC, Generic[Result]):
                 return []
             tasks = self._take(wanted)
             if not retried:
-                self._floor = wanted[-1]
+                self._floor = min(wanted[-1], self._settled)
             if tasks:
                 return tasks
 
     def extend(self, tasks: Sequence[Task]) -> None:
         due = time.time() + LEASE_SECONDS
         held = self._attempts_on([task.key for task in tasks])
-        with self.open(writing=True) as rows:
-            rows.execute(attempts.update().where(held, attempts.c.due < due).values(due=due))
+        extended = attempts.update().where(held, attempts.c.due < due).values(due=due)
+        self._write_on([task.key for task in tasks], lambda rows: rows.execute(extended))
 
     def settle(self, outcomes: Mapping[int, Result | Exception]) -> None:
         """Store each key's result or failure. Photos that were deleted or replaced meanwhile are skipped."""
-        done = failed = 0
-        with self.open(writing=True) as rows:
+
+        def store(rows: PhotoRows) -> tuple[int, int]:
+            done = failed = 0
             held = self._attempts_on(list(outcomes))
             tries = {row.key: row.tries for row in rows.execute(attempts.select().where(held))}
             rows.execute(attempts.delete().where(held))
@@ -145,6 +157,9 @@ class WorkQueue(ABC, Generic[Result]):
                 else:
                     self.save(rows, row.key, to_photo(row), outcome)
                     done += 1
+            return done, failed
+
+        done, failed = self._write_on(list(outcomes), store)
         self.done += done
         self.remaining = max(self.remaining - done, 0)
         if failed:
@@ -162,8 +177,17 @@ class WorkQueue(ABC, Generic[Result]):
         """Such a photo is still tried once a week, but `finish` does not wait for it."""
         return sa.exists().where(self._is_attempt, attempts.c.tries >= _LAST_TRY)
 
+    def _write_on(self, keys: Sequence[int], change: Callable[[PhotoRows], Returned]) -> Returned:
+        """Change these photos or their attempts, beside the writers of other photos."""
+
+        def holding(rows: PhotoRows) -> Returned:
+            rows.hold(keys)
+            return change(rows)
+
+        return write_photos(self.database, self.collection, holding)
+
     def _take(self, keys: Sequence[int]) -> list[Task]:
-        with self.open(writing=True) as rows:
+        def take(rows: PhotoRows) -> Sequence[sa.Row]:
             tried = PHOTOS.add_columns(previews.c.jpeg, attempts.c.tries, attempts.c.error).join(previews)
             tried = tried.outerjoin(attempts, self._is_attempt).where(photos.c.key.in_(keys))
             is_free = sa.func.coalesce(attempts.c.due, 0) <= time.time()
@@ -171,9 +195,13 @@ class WorkQueue(ABC, Generic[Result]):
             for row in found:
                 tries = (row.tries or 0) + 1
                 self._record(rows, row.key, tries, row.error or (_KILLED if tries > 2 else None))
+            return found
+
+        found = self._write_on(keys, take)
         return [Task(row.key, to_photo(row), row.jpeg) for row in found]
 
     def _count(self, head: Head) -> None:
+        self._settled = settled_key(self.database, head.last_key)
         with self.open() as rows:
             pending, count = self.pending(rows), sa.func.count
             untried = sa.select(count()).select_from(photos).where(self._is_fresh(), pending)
@@ -187,7 +215,7 @@ class WorkQueue(ABC, Generic[Result]):
         self.remaining, self._retried = fresh + tried - self.failed, tried - given_up
         self.next_due = due or math.inf
         if not fresh:
-            self._floor = head.last_key
+            self._floor = self._settled
         if not self.can_finish:
             self.paused = None
 
