@@ -10,7 +10,7 @@ from scenewise.storage.likeness import Sight
 from scenewise.storage.sql.comparison_rows import Comparison, ComparisonRows
 from scenewise.storage.sql.database import Database
 from scenewise.storage.sql.locks import last_settled_key
-from scenewise.storage.sql.photo_rows import open_photos
+from scenewise.storage.sql.photo_rows import open_photos, write_photos
 
 _TURN_SECONDS, _TURNS_PER_LOADING = 2.0, 10
 """A request compares for this long, or for this many times as long as it took to load the codes."""
@@ -59,5 +59,4 @@ class DuplicateFinder:
                 done.append(Comparison(key, candidates.add(place, hashes, signs), relations))
                 if monotonic() > deadline:
                     break
-        with open_photos(self._database, collection, writing=True) as rows:
-            ComparisonRows(rows).save(done)
+        write_photos(self._database, collection, lambda rows: ComparisonRows(rows).save(done))

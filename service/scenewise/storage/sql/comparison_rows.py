@@ -57,6 +57,7 @@ class ComparisonRows:
 
     def save(self, done: Sequence[Comparison]) -> None:
         """A comparison is dropped if one of its photos has gone, or if another replica has saved it."""
+        self._rows.hold([key for one in done for key in (one.key, *one.relations)])
         present = {
             row.key for row in self._with_keys(EVERY_KEY, [key for one in done for key in one.relations])
         }
