@@ -1,7 +1,8 @@
 """Time scenewise through HTTP with its cache off, time its peers, and print a Markdown table.
 
-It needs the `train` and `test` extras. Infinity needs an environment of its own:
+It needs the `train` and `test` extras. Infinity needs an environment of its own, and OpenVINO a folder:
     python -m venv ~/infinity && ~/infinity/bin/pip install -r benchmarks/infinity-requirements.txt
+    pip install --no-deps --target ~/openvino openvino==2026.5.1
 """
 
 import argparse
@@ -15,6 +16,7 @@ import transformers
 
 from benchmarks import rows, stress
 from benchmarks.bench import Bench
+from benchmarks.commands import commands
 from benchmarks.detailed import detailed
 from benchmarks.kills import kills
 from benchmarks.stages import stages
@@ -25,6 +27,7 @@ DEFAULT_ROWS = (
     rows.index_large,
     rows.index_heic,
     rows.search,
+    commands,
     rows.caption,
     rows.cached,
     rows.footprint,
@@ -45,6 +48,10 @@ def main() -> None:
     parser.add_argument(
         "--infinity", type=Path, help="the infinity_emb program; without it, Infinity is left out"
     )
+    parser.add_argument("--openvino", type=Path, help="OpenVINO's folder; without it, OpenVINO is left out")
+    parser.add_argument(
+        "--checkout", type=Path, help="another checkout, whose commands are timed beside these"
+    )
     parser.add_argument("--rows", nargs="+", choices=list(ROWS), help="default: those up to stages")
     parser.add_argument(
         "--scale", type=float, default=1, help="multiplies every count; 0.03 is a quick check"
@@ -55,10 +62,11 @@ def main() -> None:
     torch.set_num_threads(threads)
     transformers.logging.set_verbosity_error()  # Warnings would break up the table on a terminal.
     transformers.logging.disable_progress_bar()
-    with Bench(options.data, options.infinity, options.scale) as bench:
+    with Bench(options) as bench:
         status = bench.ours.status()
         print(f"{_cpu_name()}, {threads} cores; scenewise on {status['device']} in {status['precision']}.")
-        print(f"A ratio is against the best figure beside it; above 1, scenewise is better.\n\n{HEADER}")
+        print("Above 1, scenewise is better. A ratio with a range is the median of rounds taken in turn.")
+        print(f"\n{HEADER}")
         for row in [ROWS[name] for name in options.rows] if options.rows else DEFAULT_ROWS:
             for line in row(bench):
                 print(line, flush=True)

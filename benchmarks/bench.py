@@ -1,7 +1,7 @@
 """A Bench holds the servers and data that the rows share. Each is started when a row first needs it."""
 
 import tempfile
-from collections.abc import Callable
+from argparse import Namespace
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +11,7 @@ import numpy as np
 from huggingface_hub import snapshot_download
 
 from benchmarks import synthetic
-from benchmarks.loops import SiglipLoop
+from benchmarks.peers import INFINITY, Peer, Trial
 from benchmarks.servers import Infinity, Scenewise, write_infinity_model
 from benchmarks.workload import Workload
 from scenewise_models.backbone.source import REPOSITORY, REVISION
@@ -25,17 +25,17 @@ class SyntheticCollection(NamedTuple):
 
 
 class Bench(ExitStack):
-    """`scale` multiplies every count. Leaving the `with` block ends the servers and deletes their data."""
+    """`options` are the command's. Leaving the `with` block ends the servers and deletes their data."""
 
-    def __init__(self, data: Path, infinity_program: Path | None, scale: float) -> None:
+    def __init__(self, options: Namespace) -> None:
         super().__init__()
-        self.workload = Workload(data)
-        self._infinity_program, self._scale = infinity_program, scale
+        self.workload = Workload(options.data)
+        self.options = options
         self._scratch = self.enter_context(tempfile.TemporaryDirectory(prefix="scenewise-benchmark-"))
         self._collections: dict[int, SyntheticCollection] = {}
 
     def count(self, full: int) -> int:
-        return max(1, round(full * self._scale))
+        return max(1, round(full * self.options.scale))
 
     def folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self._scratch))
@@ -45,40 +45,32 @@ class Bench(ExitStack):
         return self.enter_context(Scenewise(self.folder()))
 
     @cached_property
-    def loop(self) -> SiglipLoop:
-        loop = SiglipLoop(self._backbone)
-        loop.embed_pictures(self.workload.web_jpegs(1))
-        loop.embed_text("a photo")
-        return loop
+    def peers(self) -> dict[str, Peer]:
+        trial = Trial(
+            self._backbone, self.workload.web_jpegs(self.count(8)), self.workload.queries(self.count(9))
+        )
+        peers = {"transformers": trial.transformers()}
+        if self.options.infinity:
+            peers[INFINITY] = trial.infinity(self.new_infinity, self)
+        if self.options.openvino:
+            peers["OpenVINO"] = trial.openvino(self.options.openvino)
+        return peers
 
-    def new_infinity(self) -> Infinity | None:
-        if self._infinity_program is None:
-            return None
-        return Infinity(self._infinity_program, write_infinity_model(self._backbone, self.folder() / "model"))
-
-    def with_infinity(self, measure: Callable[[Infinity], float]) -> dict[str, Callable[[], float]]:
-        """Return the measurement under Infinity's name, or an empty dict if Infinity is not installed."""
-        server = self.infinity
-        if server is None:
-            return {}
-
-        def measure_awake() -> float:
-            with server.awake():
-                return measure(server)
-
-        return {"Infinity": measure_awake}
+    def new_infinity(self, dtype: str) -> Infinity:
+        model = write_infinity_model(self._backbone, self.folder() / "model")
+        return Infinity(self.options.infinity, model, dtype)
 
     def collection(self, size: int) -> SyntheticCollection:
         if size not in self._collections:
             queries, folder = self.workload.queries(self.count(200)), self.folder()
             vectors = np.stack([self.ours.embed_text(query) for query in queries])
             search_id = self.ours.status()["search_id"]
-            exact = synthetic.write_collection(folder, search_id, self._real_vectors, size, vectors)
+            exact = synthetic.write_collection(folder, search_id, self.real_vectors, size, vectors)
             self._collections[size] = SyntheticCollection(folder, queries, exact)
         return self._collections[size]
 
     @cached_property
-    def _real_vectors(self) -> synthetic.Floats:
+    def real_vectors(self) -> synthetic.Floats:
         return np.stack(
             [self.ours.embed_picture(one) for one in self.workload.web_jpegs(1 + self.count(150))]
         )
@@ -87,19 +79,3 @@ class Bench(ExitStack):
     def _backbone(self) -> Path:
         """The peers also need the processor's files, which scenewise does not download."""
         return Path(snapshot_download(REPOSITORY, revision=REVISION))
-
-    @cached_property
-    def infinity(self) -> Infinity | None:
-        server = self.new_infinity()
-        if server is None:
-            return None
-        [photo], [query] = self.workload.web_jpegs(1), self.workload.queries(1)
-        with self.enter_context(server).awake():
-            found = server.embed_picture(photo), server.embed_text(query)
-        expected = self.loop.embed_pictures([photo])[0], self.loop.embed_text(query)
-        cosines = [float(a @ b / np.linalg.norm(b)) for a, b in zip(found, expected, strict=True)]
-        if min(cosines) < 0.99:
-            raise SystemExit(
-                f"Infinity's picture and text vectors are wrong: cosines {cosines} with transformers."
-            )
-        return server

@@ -1,4 +1,4 @@
-"""These peers are the loops that a user would write with transformers, in fp32 or on a GPU in fp16."""
+"""These peers are the loops that a user would write with transformers."""
 
 import io
 from collections.abc import Sequence
@@ -15,8 +15,8 @@ from PIL import Image
 from scenewise_models.backbone.sizes import TEXT_LENGTH
 
 
-def _on_device(model: Any, device: str) -> Any:
-    return model.to(device, torch.float if device == "cpu" else torch.half).eval()
+def _on_device(model: Any, device: str, dtype: torch.dtype | None) -> Any:
+    return model.to(device, dtype or (torch.float if device == "cpu" else torch.half)).eval()
 
 
 def _pixels(processor: Any, photos: Sequence[bytes], model: Any) -> torch.Tensor:
@@ -25,39 +25,36 @@ def _pixels(processor: Any, photos: Sequence[bytes], model: Any) -> torch.Tensor
 
 
 class SiglipLoop:
-    def __init__(self, backbone: Path, device: str = "cpu") -> None:
+    def __init__(self, backbone: Path, device: str = "cpu", dtype: torch.dtype | None = None) -> None:
         pillow_heif.register_heif_opener()
         self._processor = transformers.SiglipImageProcessorPil(resample=Image.Resampling.BILINEAR)
         self._tokenizer = cache(lambda: transformers.AutoTokenizer.from_pretrained(backbone))
-        self._model = _on_device(transformers.AutoModel.from_pretrained(backbone), device)
+        self.model = _on_device(transformers.AutoModel.from_pretrained(backbone), device, dtype)
+
+    def pixels(self, photos: Sequence[bytes]) -> torch.Tensor:
+        return _pixels(self._processor, photos, self.model)
+
+    def token_ids(self, text: str) -> torch.Tensor:
+        padded = {"padding": "max_length", "max_length": TEXT_LENGTH, "truncation": True}
+        return self._tokenizer()([text.lower()], **padded, return_tensors="pt").input_ids.to(
+            self.model.device
+        )
 
     @torch.inference_mode()
     def embed_pictures(self, photos: Sequence[bytes]) -> NDArray:
-        pixels = _pixels(self._processor, photos, self._model)
-        return self._model.get_image_features(pixels).pooler_output.numpy(force=True)
+        return self.model.get_image_features(self.pixels(photos)).pooler_output.float().numpy(force=True)
 
     @torch.inference_mode()
     def embed_text(self, text: str) -> NDArray:
-        inputs = self._tokenizer()(
-            text=[text.lower()],
-            padding="max_length",
-            max_length=TEXT_LENGTH,
-            truncation=True,
-            return_tensors="pt",
-        )
-        return (
-            self._model.get_text_features(inputs.input_ids.to(self._model.device))
-            .pooler_output[0]
-            .numpy(force=True)
-        )
+        return self.model.get_text_features(self.token_ids(text)).pooler_output[0].float().numpy(force=True)
 
 
 class BlipLoop:
     """BLIP base has random weights here, and writes `words` tokens with a beam of 3. Only its time counts."""
 
-    def __init__(self, words: int, device: str = "cpu") -> None:
+    def __init__(self, words: int, device: str = "cpu", dtype: torch.dtype | None = None) -> None:
         config = transformers.BlipConfig(text_config={"num_attention_heads": 12})
-        self._model = _on_device(transformers.BlipForConditionalGeneration(config), device)
+        self._model = _on_device(transformers.BlipForConditionalGeneration(config), device, dtype)
         self._processor = transformers.BlipImageProcessorPil()
         self._words = words
 

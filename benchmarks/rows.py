@@ -2,81 +2,125 @@
 
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from statistics import mean, median
 
 import numpy as np
 import psutil
 
+from benchmarks import synthetic
 from benchmarks.bench import Bench
 from benchmarks.loops import BlipLoop
+from benchmarks.peers import INFINITY, Setting, torch_precisions
 from benchmarks.servers import Scenewise
 from benchmarks.synthetic import COLLECTION
-from benchmarks.table import Line
-from benchmarks.timing import batched_rate, in_turn, latencies, meanwhile, peak_megabytes, rate, timed
+from benchmarks.table import Line, compared
+from benchmarks.timing import (
+    CLIENTS,
+    batched_rate,
+    in_turn,
+    latencies,
+    meanwhile,
+    milliseconds,
+    peak_megabytes,
+    rate,
+    timed,
+)
 
-LOOP = "transformers loop"
-ROUNDS = 3
 IDLE_SECONDS = 5
 
 
-def _indexing(bench: Bench, kind: str, photos: Sequence[bytes], rounds: int, jpeg: bool = True) -> Line:
-    """We store a vector, caption, objects and preview. The peers only embed, and get half as many photos."""
-    ours, loop, fewer = bench.ours, bench.loop, photos[: max(1, len(photos) // 2)]
-    measures = {
-        "ours": lambda: rate(ours.add, photos),
-        LOOP: lambda: batched_rate(loop.embed_pictures, fewer),
-    }
-    if jpeg:  # Infinity does not read HEIC.
-        measures |= bench.with_infinity(lambda infinity: rate(infinity.embed_picture, fewer))
-    rates = in_turn(measures, bench.count(rounds))
-    return Line(
-        f"Indexing {kind} of {mean(map(len, photos)) / 1e6:.2f} MB", "photos/s", rates.pop("ours"), rates
-    )
+def _indexing(
+    bench: Bench, kind: str, files: Callable[[int], list[bytes]], count: int, rounds: int, jpeg: bool = True
+) -> Iterator[Line]:
+    """We store a vector, caption, names, objects and preview. The peers only embed, and get fewer photos."""
+    ours, count, rounds = bench.ours, bench.count(count), bench.count(rounds)
+    peers = [
+        peer.indexing for name, peer in bench.peers.items() if jpeg or name != INFINITY
+    ]  # It reads no HEIC.
+    photos, replied, read, theirs = files(count * rounds), [], [], {peer: [] for peer in peers}
+    ours.add(photos[0])
+    for turn in (photos[start::rounds] for start in range(rounds)):
+        ours.finish_background_work()
+        start = time.perf_counter()
+        replied.append(rate(ours.add, turn))
+        ours.finish_background_work()  # Reading text would take the peers' cores.
+        read.append(count / (time.perf_counter() - start))
+        for peer in peers:
+            theirs[peer].append(peer.index_rate(turn[: max(CLIENTS, count // 2)]))
+    work = f"Indexing {kind} of {mean(map(len, photos)) / 1e6:.2f} MB"
+    for peer in peers:
+        yield compared(work, "photos/s", replied, peer.name, theirs[peer])
+    yield Line("The same, until their text is read too", "photos/s", median(read))
 
 
 def index(bench: Bench) -> Iterator[Line]:
-    yield _indexing(bench, "640 px JPEGs", bench.workload.web_jpegs(bench.count(48)), ROUNDS)
+    return _indexing(bench, "640 px JPEGs", bench.workload.web_jpegs, 64, 5)
 
 
 def index_large(bench: Bench) -> Iterator[Line]:
-    yield _indexing(bench, "12 MP JPEGs", bench.workload.camera_jpegs(bench.count(32)), ROUNDS)
+    return _indexing(bench, "12 MP JPEGs", bench.workload.camera_jpegs, 16, 3)
 
 
 def index_heic(bench: Bench) -> Iterator[Line]:
     for thumbnail, kind in ((True, "12 MP HEICs, with a thumbnail,"), (False, "12 MP HEICs, with none,")):
-        yield _indexing(bench, kind, bench.workload.camera_heics(bench.count(16), thumbnail), 1, jpeg=False)
+        files = partial(bench.workload.camera_heics, thumbnail=thumbnail)
+        yield from _indexing(bench, kind, files, 8, 1, jpeg=False)
 
 
 def search(bench: Bench) -> Iterator[Line]:
-    size = bench.count(100_000)
+    """Ours is the default search, through HTTP. A peer's user would encode the query, and then scan."""
+    size, rounds = bench.count(100_000), bench.count(10)
     stored, photos = bench.collection(size), bench.workload.web_jpegs(bench.count(48))
-    peers = {LOOP: latencies(bench.loop.embed_text, stored.queries[: bench.count(100)])}
-    if infinity := bench.infinity:
-        with infinity.awake():
-            peers["Infinity"] = latencies(infinity.embed_text, stored.queries[: bench.count(100)])
+    peers = [peer.querying for peer in bench.peers.values()]
+    vectors, idle, scans = synthetic.vectors_like(bench.real_vectors, size, np.random.default_rng(0)), [], []
+    theirs: dict[Setting, list[list[float]]] = {peer: [] for peer in peers}
     with Scenewise(stored.data_dir) as ours:
         find = partial(ours.search, COLLECTION)
         find("a photo")
-        idle = latencies(find, stored.queries)
+        for turn in (stored.queries[start::rounds] for start in range(rounds)):
+            idle.append(latencies(find, turn))
+            for peer in peers:
+                theirs[peer].append(peer.query_times(turn))
+            scans.append(median(latencies(partial(_nearest, vectors), vectors[: len(turn)])))
+            time.sleep(0.2)  # BLAS's threads spin for a while.
         with meanwhile(lambda: rate(ours.add, photos)):
             time.sleep(1)
             busy = latencies(find, stored.queries[: bench.count(100)])
-    for rank in (50, 99):
-        encoding = {f"{name}, encoding alone,": _percentile(times, rank) for name, times in peers.items()}
-        yield Line(f"One query over {size:,} photos, p{rank}", "ms", _percentile(idle, rank), encoding)
+    work, medians = f"One query over {size:,} photos", np.median(idle, 1)
+    for peer in peers:
+        name, encoding = peer.name.partition(", batches")[0], np.median(theirs[peer], 1)
+        yield compared(f"{work}, p50", "ms", medians, f"{name}, encoding alone", encoding)
+        yield compared(
+            f"{work}, p50", "ms", medians, f"{name}, with an exact search in NumPy", encoding + scans
+        )
+        yield Line(
+            f"{work}, p99",
+            "ms",
+            _percentile(idle, 99),
+            {f"{name}, encoding alone:": _percentile(theirs[peer], 99)},
+        )
     yield Line("Search p95 during an import", "ms", _percentile(busy, 95), {"idle": _percentile(idle, 95)})
+
+
+def _nearest(vectors: np.ndarray, query: np.ndarray) -> np.ndarray:
+    return np.argpartition(vectors @ query, -10)[-10:]
 
 
 def caption(bench: Bench) -> Iterator[Line]:
     ours, photos = bench.ours, bench.workload.web_jpegs(bench.count(48))
     times, captions = timed(ours.caption, photos)
     words = round(mean(len(text.split()) for text in captions))
-    blip, name = BlipLoop(words), f"BLIP base, random weights, {words} tokens,"
-    blip_alone = median(latencies(blip.caption, [[photo] for photo in photos[: bench.count(5)]]))
-    yield Line("One caption, p50", "ms", median(times), {name: blip_alone})
-    blip_rate = batched_rate(blip.caption, photos[: bench.count(8)])
+    loops = {precision: BlipLoop(words, dtype=dtype) for precision, dtype in torch_precisions().items()}
+    alone = in_turn(
+        {name: partial(milliseconds, loop.caption, photos[:1]) for name, loop in loops.items()},
+        bench.count(3),
+    )
+    precision = min(alone, key=alone.get)
+    name = f"BLIP base, {precision}, random weights, {words} tokens,"
+    yield Line("One caption, p50", "ms", median(times), {name: alone[precision]})
+    blip_rate = batched_rate(loops[precision].caption, photos[: bench.count(8)])
     yield Line("Captions, 8 clients", "captions/s", rate(ours.caption, photos), {name: blip_rate})
 
 
@@ -91,8 +135,8 @@ def footprint(bench: Bench) -> Iterator[Line]:
     size, photos = bench.count(100_000), bench.workload.camera_jpegs(bench.count(32))
     stored = bench.collection(size)
     peer_ready, peer_memory = {}, {}
-    if infinity := bench.new_infinity():
-        with infinity:
+    if bench.options.infinity:
+        with bench.new_infinity("float32") as infinity:
             infinity.embed_text("a photo")
             peer_ready["Infinity"] = infinity.ready_seconds
             peer_memory["Infinity"] = peak_megabytes(
@@ -123,7 +167,7 @@ def million(bench: Bench) -> Iterator[Line]:
     for size in (bench.count(100_000), bench.count(1_000_000)):
         stored = bench.collection(size)
         with Scenewise(stored.data_dir) as ours:
-            find = partial(ours.search, COLLECTION)
+            find = partial(ours.search, COLLECTION, min_score=-1)
             first_answer = ours.ready_seconds + latencies(find, ["a photo"])[0] / 1000
             times, answers = timed(find, stored.queries)
             memory = ours.process.memory_info().rss / 1e6
@@ -135,5 +179,5 @@ def million(bench: Bench) -> Iterator[Line]:
         medians[f"{size:,} vectors"] = median(times)
 
 
-def _percentile(times: Sequence[float], rank: int) -> float:
+def _percentile(times: Sequence, rank: int) -> float:
     return float(np.percentile(times, rank))

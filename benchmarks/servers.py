@@ -119,6 +119,10 @@ class Scenewise(Server):
     def status(self) -> dict[str, Any]:
         return self.request("GET", "/v1/status")
 
+    def finish_background_work(self) -> None:
+        while any(work["running"] for work in self.status()["background"]):
+            time.sleep(0.1)
+
     def add(self, photo: bytes, collection: str = "added") -> dict[str, Any]:
         """Add under a new id, because the server would skip a photo that it already has under the same id."""
         form = {"image": ("photo", photo), "id": uuid.uuid4().hex}
@@ -127,8 +131,8 @@ class Scenewise(Server):
     def caption(self, photo: bytes, **options: str) -> str:
         return self.request("POST", "/v1/captions", fields={"image": ("photo", photo), **options})["caption"]
 
-    def search(self, collection: str, query: str) -> list[str]:
-        asked = {"q": query, "limit": 10, "min_score": -1}
+    def search(self, collection: str, query: str, **options: object) -> list[str]:
+        asked = {"q": query, "limit": 10, **options}
         reply = self.request("GET", f"/v1/collections/{collection}/search", fields=asked)
         return [hit["id"] for hit in reply["results"]]
 
@@ -142,9 +146,10 @@ class Scenewise(Server):
 class Infinity(Server):
     """Infinity runs on torch, its only engine for pictures. Its warm-up and its telemetry are turned off."""
 
-    def __init__(self, program: Path, model: Path) -> None:
+    def __init__(self, program: Path, model: Path, dtype: str) -> None:
         command = [program, "v2", "--model-id", model, "--served-model-name", "siglip", "--device", "cpu"]
         command += ["--engine", "torch", "--batch-size", "8", "--no-model-warmup", "--no-bettertransformer"]
+        command += ["--dtype", dtype]
         variables = {"DO_NOT_TRACK": "1", "HF_HUB_OFFLINE": "1", "INFINITY_HOME": str(model / "home")}
         super().__init__(command, variables, "/health")
 
@@ -162,8 +167,11 @@ class Infinity(Server):
         try:
             yield
         finally:
-            self.close_connections()  # On waking, it would close them as idle while they are in use.
-            self.process.suspend()
+            self.sleep()
+
+    def sleep(self) -> None:
+        self.close_connections()  # On waking, it would close them as idle while they are in use.
+        self.process.suspend()
 
 
 def write_infinity_model(backbone: Path, folder: Path) -> Path:

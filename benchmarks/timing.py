@@ -29,6 +29,10 @@ def latencies(call: Callable[[Item], object], items: Sequence[Item]) -> list[flo
     return timed(call, items)[0]
 
 
+def milliseconds(call: Callable[[Item], object], item: Item) -> float:
+    return latencies(call, [item])[0]
+
+
 def rate(call: Callable[[Item], object], items: Sequence[Item], clients: int = CLIENTS) -> float:
     """Return the items a second that several concurrent clients achieve."""
     with ThreadPoolExecutor(clients) as pool:
@@ -37,16 +41,22 @@ def rate(call: Callable[[Item], object], items: Sequence[Item], clients: int = C
         return len(items) / (time.perf_counter() - start)
 
 
-def batched_rate(call: Callable[[Sequence[Item]], object], items: Sequence[Item]) -> float:
-    """Return the items a second that a loop over batches of CLIENTS items achieves."""
-    batches = [items[start : start + CLIENTS] for start in range(0, len(items), CLIENTS)]
+def batched_rate(
+    call: Callable[[Sequence[Item]], object], items: Sequence[Item], size: int = CLIENTS
+) -> float:
+    """Return the items a second that a loop over batches of that size achieves."""
+    batches = [items[start : start + size] for start in range(0, len(items), size)]
     return len(items) * 1000 / sum(latencies(call, batches))
 
 
-def in_turn(measures: Mapping[str, Callable[[], float]], rounds: int) -> dict[str, float]:
-    """Return each measure's median. Taking turns spreads the machine's slow moments over all of them."""
+def take_turns(measures: Mapping[Item, Callable[[], Result]], rounds: int) -> dict[Item, list[Result]]:
+    """Return each measure's results. Taking turns spreads the machine's slow moments over all of them."""
     results = [{name: measure() for name, measure in measures.items()} for _ in range(rounds)]
-    return {name: median(result[name] for result in results) for name in measures}
+    return {name: [result[name] for result in results] for name in measures}
+
+
+def in_turn(measures: Mapping[Item, Callable[[], float]], rounds: int) -> dict[Item, float]:
+    return {name: median(results) for name, results in take_turns(measures, rounds).items()}
 
 
 @contextmanager
