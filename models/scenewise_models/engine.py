@@ -114,11 +114,17 @@ class Engine:
         self._warm_up()
 
     def analyse(
-        self, pictures: Sequence[Picture], caption: CaptionOptions | None = USUAL_CAPTION
+        self,
+        pictures: Sequence[Picture],
+        caption: CaptionOptions | None = USUAL_CAPTION,
+        *,
+        more_to_come: bool = False,
     ) -> list[Scene]:
+        """With `more_to_come`, the other workers' cores are left to them, although they may be idle now."""
         self._busy_threads.add(get_ident())
+        alone = len(self._busy_threads) == 1 and not more_to_come
         try:
-            return split_to_fit(partial(self._analyse, caption=caption), pictures)
+            return split_to_fit(partial(self._analyse, caption=caption, alone=alone), pictures)
         finally:
             self._busy_threads.remove(get_ident())
 
@@ -158,9 +164,11 @@ class Engine:
         self.embed_texts(["a photo"])
         _ = self.things
 
-    def _analyse(self, pictures: Sequence[Picture], caption: CaptionOptions | None) -> list[Scene]:
+    def _analyse(
+        self, pictures: Sequence[Picture], caption: CaptionOptions | None, alone: bool
+    ) -> list[Scene]:
         pixels = np.stack([picture.pixels for picture in pictures])
-        features = self.backbone.pictures(pixels, alone=len(self._busy_threads) == 1)
+        features = self.backbone.pictures(pixels, alone=alone)
         found = self.detector([picture.image for picture in pictures], *features)
         sizes = [(picture.width, picture.height) for picture in pictures]
         return self.heads.scenes(features, found, self.detector.names, sizes, caption, list(pixels))

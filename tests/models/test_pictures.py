@@ -14,9 +14,10 @@ from PIL import Image, ImageCms, ImageDraw, ImageOps
 
 from scenewise_models.errors import InputError
 from scenewise_models.pictures import flattening
-from scenewise_models.pictures.decoding import decode
+from scenewise_models.pictures.decoding import PIXELS_ONLY, decode
 from scenewise_models.pictures.memory import MemoryBudget
 from scenewise_models.pictures.opening import open_picture
+from scenewise_models.pictures.stripping import stripped_jpeg
 
 ORIENTATION = 0x0112
 STORED_AS = {
@@ -572,3 +573,28 @@ def test_the_drawn_cases_are_read_rightly(shared_data):
     assert grey("hdr-pq.heic")[:, :100].max() < 60 and grey("hdr-pq.heic")[:, 124:].min() > 180
     with pytest.raises(InputError, match="SCENEWISE_DECODING_MB"):
         grey("130-megapixels.webp")
+
+
+def test_the_pixels_are_the_same_when_no_image_is_asked_for(photos):
+    assert np.array_equal(decode(photos["cat"], PIXELS_ONLY).pixels, decode(photos["cat"]).pixels)
+
+
+@pytest.mark.parametrize("mode", ["RGB", "L", "CMYK"])
+@pytest.mark.parametrize(
+    "options", [{}, {"progressive": True}, {"restart_marker_rows": 1}, {"keep_rgb": True}]
+)
+def test_a_stripped_jpeg_has_the_same_pixels_and_none_of_the_metadata(photos, mode, options):
+    image, exif = decode(photos["cat"], 96).image.convert(mode), Image.Exif()
+    exif[0x010E], profile = "secret", ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    notes = {"exif": exif, "comment": b"secret \xff\xd9", "xmp": b"<secret/>", "icc_profile": profile}
+    data = encode(image, "JPEG", **notes, **options) + encode(image, "JPEG", comment="secret")
+    stripped = stripped_jpeg(data)
+    assert b"secret" not in stripped and profile in stripped
+    assert np.array_equal(decode(stripped).image, decode(data).image)
+
+
+def test_only_a_whole_jpeg_that_is_stored_upright_is_stripped():
+    image, exif = Image.new("RGB", (20, 10)), Image.Exif()
+    exif[ORIENTATION] = 6
+    others = encode(image, "JPEG", exif=exif), encode(image, "JPEG")[:-2], encode(image, "PNG")
+    assert list(map(stripped_jpeg, others)) == [None] * 3

@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL.Image import Image
 
-from scenewise_models.backbone.sizes import INPUT_SIDE
+from scenewise_models.pictures.decoding import PIXELS_ONLY
 from scenewise_models.runtime.graphs import Array, Graph
 from scenewise_models.scene.regions import Detections
 
 
 class FastDetector:
-    side = INPUT_SIDE
+    side = PIXELS_ONLY
     identity: str | None = None
 
     def __init__(self, graph: Graph, names: Sequence[str]) -> None:

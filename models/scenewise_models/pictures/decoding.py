@@ -17,6 +17,8 @@ from scenewise_models.pictures.opening import JPEG_SIGNATURE, open_picture
 from scenewise_models.pictures.refusals import too_many_pixels, unreadable
 
 IMAGE_SIDE = 448
+PIXELS_ONLY = 0
+"""With this `side`, no time is spent on an `image`: it is the same as the `pixels`."""
 MAX_PIXELS = 260_000_000
 MAX_DECODED_PIXELS = 130_000_000
 """For what cannot be decoded at a reduced size, which is nearly everything but JPEG."""
@@ -97,9 +99,10 @@ def _decode(data: bytes, side: Side, allowed: int, reserve: Callable[[int], None
 
     reserve(needed)
     frame = _Frame(source, drafted[1] if drafted and source.format == "JPEG" else None)
-    pixels = np.array(frame.render((INPUT_SIDE, INPUT_SIDE)))
-    frame = _Frame(larger) if larger else frame
-    image = frame.render(_fit(size, min(side, max(frame.size))))
+    pixels = np.array(image := frame.render((INPUT_SIDE, INPUT_SIDE)))
+    if side != PIXELS_ONLY:
+        frame = _Frame(larger) if larger else frame
+        image = frame.render(_fit(size, min(side, max(frame.size))))
     size = source.info.get("full_size", size)
     return Picture(pixels, image, *(size[::-1] if frame.orientation >= 5 else size))
 
@@ -109,7 +112,7 @@ class _Frame:
 
     def __init__(self, source: ImageFile.ImageFile, box: tuple[float, float, float, float] | None = None):
         source.load()
-        self.orientation, info = _orientation(source), dict(source.info)
+        self.orientation, info = orientation_of(source), dict(source.info)
         self._image, self._box = _most_detailed_frame(source), box
         self.size, self._to_srgb = self._image.size, srgb_conversion(info, self._image.mode)
 
@@ -140,10 +143,10 @@ def _at_least(size: Size, side: int) -> Size:
     return max(width, INPUT_SIDE), max(height, INPUT_SIDE)
 
 
-def _orientation(loaded: Image.Image) -> int:
+def orientation_of(image: Image.Image) -> int:
     """Returns the EXIF orientation. TIFF and HEIC are turned upright as they load, and report none."""
     try:
-        orientation = loaded.getexif().get(ExifTags.Base.Orientation, 1)
+        orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
     except Exception:  # Broken EXIF does not spoil the pixels.
         return 1
     return int(orientation) if orientation in _TRANSPOSES else 1

@@ -22,14 +22,15 @@ async def analyse(inference: Inference, addition: Addition, content_hash: str) -
     )
     photo = addition.applied_to(photo, is_stored=False)
     needs_file = scene.shows_text and not addition.is_local and max(photo.width, photo.height) > IMAGE_SIDE
-    unread_file = await inference.copy_to_read_later(addition.image) if needs_file else None
+    unread_file = await inference.copy_to_read_later(addition.image, picture) if needs_file else None
     filed = photo.with_file(addition.file) if addition.file else photo
     preview = await asyncio.to_thread(make_preview, picture)
     return NewPhoto(filed, scene.vector, preview, addition.metadata is None, unread_file)
 
 
 def make_preview(picture: Picture) -> bytes:
-    preview, image = io.BytesIO(), picture.image.copy()
-    image.thumbnail((IMAGE_SIDE, IMAGE_SIDE))  # Some detectors have the picture decoded larger.
+    preview, image = io.BytesIO(), picture.image
+    if max(image.size) > IMAGE_SIDE:  # Some detectors have the picture decoded larger.
+        (image := image.copy()).thumbnail((IMAGE_SIDE, IMAGE_SIDE))
     image.save(preview, "JPEG", quality=85)
     return preview.getvalue()

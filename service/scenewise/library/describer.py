@@ -6,6 +6,7 @@ from dataclasses import replace
 from scenewise.domain.photos import Description
 from scenewise.pipeline.cache import create_cache
 from scenewise.pipeline.detailed import DetailedCaptions
+from scenewise.pipeline.files import PictureFile
 from scenewise.pipeline.inference import Inference
 from scenewise.settings import PipelineSettings
 from scenewise_models.engine import Engine
@@ -32,7 +33,9 @@ class LocalDescriber:
     async def scene(self, image: bytes, options: CaptionOptions, *, whole: bool = True) -> Scene:
         """Without `whole`, the scene may lack its `text`. A detailed caption takes the quick one's place."""
         if options.style == "quick":
-            return await self.inference.describe_and_read(image, options, whole=whole)
+            file = await PictureFile.of(image, self._engine.detector.side)
+            return await self.inference.describe_and_read(file, options, whole=whole)
+        file = await PictureFile.of(image, self._engine.picture_side)
         quick = CaptionOptions(options.word_limit, people=options.people)
-        scene = await self.inference.describe_and_read(image, quick)
-        return replace(scene, captions=await self._detailed.captions(image, scene, options))
+        scene = await self.inference.describe_and_read(file, quick)
+        return replace(scene, captions=await self._detailed.captions(file, scene, options))

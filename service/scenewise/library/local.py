@@ -31,7 +31,7 @@ from scenewise.library.describer import LocalDescriber
 from scenewise.library.originals import Originals
 from scenewise.library.records import LocalRecords
 from scenewise.library.search.searcher import Searcher
-from scenewise.pipeline.inference import hash_content
+from scenewise.pipeline.files import hash_content
 from scenewise.settings import PipelineSettings
 from scenewise.storage.sql.model_change import ModelChange, Reindex, Upgrade
 from scenewise.storage.sql.text_queue import TextQueue

@@ -1,10 +1,8 @@
 """A picture or text passes through the cache, then decoding, then a queue in front of its model."""
 
 import asyncio
-import hashlib
 import sys
 import time
-from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import astuple, replace
@@ -17,6 +15,7 @@ from scenewise.domain.queries import Floats
 from scenewise.errors import InvalidRequest
 from scenewise.pipeline.batching import Batcher, Item, Priority, QueueCounts, Result
 from scenewise.pipeline.cache import Cache
+from scenewise.pipeline.files import PictureFile, hash_content
 from scenewise.pipeline.reading import copy_to_read, decode_to_read
 from scenewise.settings import PipelineSettings
 from scenewise_models.engine import Engine
@@ -46,8 +45,6 @@ _SCENE_JSON = TypeAdapter(
 _READING_JSON = TypeAdapter(Reading)
 _SCENE_FORMAT = 3
 """Raise this with any change to the JSON, because replicas of two versions may share a Redis."""
-_hashers = ThreadPoolExecutor(2, "hashing")
-"""The event loop's own threads may all be waiting for the database, which a caption does not need."""
 
 
 class Inference:
@@ -56,7 +53,7 @@ class Inference:
         """Stages that follow this one list their queues here, to have them reported."""
         self.engine, self._cache = engine, cache
         self.cache_hits = self.cache_misses = 0
-        self._decoding: Counter[Priority] = Counter()
+        self._decoding = dict.fromkeys(Priority, 0)
         batch_size = settings.batch_size or engine.batch_size
         # While two batches run on a GPU, two more are decoded.
         queue_size = settings.queue_size or max(64, 4 * batch_size)
@@ -77,49 +74,41 @@ class Inference:
     async def describe(
         self, data: bytes, caption: CaptionOptions | None, priority: Priority = Priority.INTERACTIVE
     ) -> Scene:
-        key = self._scene_key(await hash_content(data), caption)
-        if cached := await self._cached_scene(key):
-            return cached
         # No preview is made, so a HEIC's small thumbnail may be enough.
-        picture = await self.decode(data, priority, self.engine.detector.side)
-        return await self._compute_scene(key, picture, caption, priority)
+        return await self._scene(await PictureFile.of(data, self.engine.detector.side), caption, priority)
 
-    async def describe_and_read(self, data: bytes, caption: CaptionOptions, *, whole: bool = True) -> Scene:
+    async def describe_and_read(
+        self, file: PictureFile, caption: CaptionOptions, *, whole: bool = True
+    ) -> Scene:
         """Without `whole`, only what the captions would quote is read, and `text` stays empty."""
-        scene = await self.describe(data, caption)
+        scene = await self._scene(file, caption, Priority.INTERACTIVE)
         quotes = self.engine.quotes
         if not (scene.shows_text and (whole or quotes)):
             return scene
         is_scene = not is_about_text(scene.captions[0].text, scene.kind)
-        scene = replace(scene, **vars(await self.read(data, whole=whole, is_scene=is_scene)))
+        scene = replace(scene, **vars(await self.read(file, whole=whole, is_scene=is_scene)))
         return with_quotes(scene, caption.word_limit) if quotes else scene
 
-    async def read(
-        self,
-        data: bytes,
-        priority: Priority = Priority.INTERACTIVE,
-        *,
-        whole: bool = True,
-        is_scene: bool = False,
-    ) -> Reading:
+    async def read(self, file: PictureFile, *, whole: bool = True, is_scene: bool = False) -> Reading:
         if not self.engine.reader.is_installed:
             return Reading()
-        key = f"scenewise:reading{_SCENE_FORMAT}:{whole},{is_scene}:{await hash_content(data)}"
+        key = f"scenewise:reading{_SCENE_FORMAT}:{whole},{is_scene}:{file.content_hash}"
         if cached := await self._cached(key):
             return _READING_JSON.validate_json(cached)
-        reading = await asyncio.wrap_future(self._readings.submit((data, whole, is_scene), priority))
+        reading = await asyncio.wrap_future(
+            self._readings.submit((file.data, whole, is_scene), Priority.INTERACTIVE)
+        )
         await self._cache.put(key, _READING_JSON.dump_json(reading))
         return reading
 
-    async def copy_to_read_later(self, data: bytes) -> bytes:
-        return await asyncio.wrap_future(self._copier.submit(copy_to_read, data, self._budget))
+    async def copy_to_read_later(self, data: bytes, picture: Picture) -> bytes:
+        size = picture.width, picture.height
+        return await asyncio.wrap_future(self._copier.submit(copy_to_read, data, size, self._budget))
 
     async def analyse(self, data: bytes, content_hash: str) -> tuple[Picture, Scene]:
         """Analyse a photo for a collection. Its preview needs it decoded, even if its scene is cached."""
-        key = self._scene_key(content_hash, USUAL_CAPTION)
-        picture = await self.decode(data, Priority.BULK)
-        cached = await self._cached_scene(key)
-        return picture, cached or await self._compute_scene(key, picture, USUAL_CAPTION, Priority.BULK)
+        file = PictureFile(data, content_hash, self.engine.picture_side)
+        return await self.decoded(file, Priority.BULK), await self._scene(file, USUAL_CAPTION, Priority.BULK)
 
     async def embed_text(self, text: str, priority: Priority = Priority.INTERACTIVE) -> Floats:
         key = f"scenewise:text:{self.engine.search_id}:{await hash_content(text.encode())}"
@@ -185,13 +174,15 @@ class Inference:
         """A picture that is being decoded has a place reserved, so that none is refused after decoding."""
         self._pictures.check_room(priority, reserved=self._decoding[priority])
 
-    async def decode(self, data: bytes, priority: Priority = Priority.INTERACTIVE, side: int = 0) -> Picture:
-        """The default `side` suits both the detector and a preview."""
+    async def decoded(self, file: PictureFile, priority: Priority = Priority.INTERACTIVE) -> Picture:
+        file.picture = file.picture or await self.decode(file.data, file.side, priority)
+        return file.picture
+
+    async def decode(self, data: bytes, side: int, priority: Priority = Priority.INTERACTIVE) -> Picture:
         self.check_room(priority)
         self._decoding[priority] += 1
         try:
-            job = data, side or self.engine.picture_side
-            return await asyncio.wrap_future(self._decoder.submit(job, priority))
+            return await asyncio.wrap_future(self._decoder.submit((data, side), priority))
         finally:
             self._decoding[priority] -= 1
 
@@ -222,15 +213,17 @@ class Inference:
 
     def _analyse_batch(self, batch: Sequence[tuple[Picture, CaptionOptions | None]]) -> list[Scene]:
         """The engine takes one set of caption options a call, so the batch is grouped by its options."""
-        scenes = {}
+        scenes, more_to_come = {}, bool(self._pictures.counts().waiting) or any(self._decoding.values())
         for options in {asked for _, asked in batch}:
             pictures = [picture for picture, asked in batch if asked == options]
-            scenes[options] = iter(self.engine.analyse(pictures, options))
+            scenes[options] = iter(self.engine.analyse(pictures, options, more_to_come=more_to_come))
         return [next(scenes[asked]) for _, asked in batch]
 
-    async def _compute_scene(
-        self, key: str, picture: Picture, caption: CaptionOptions | None, priority: Priority
-    ) -> Scene:
+    async def _scene(self, file: PictureFile, caption: CaptionOptions | None, priority: Priority) -> Scene:
+        key = self._scene_key(file.content_hash, caption)
+        if cached := await self._cached_scene(key):
+            return cached
+        picture = await self.decoded(file, priority)
         scene = await asyncio.wrap_future(self._pictures.submit((picture, caption), priority))
         described = _SCENE_JSON.dump_json(
             (scene.objects, scene.relations, scene.captions, scene.tags, scene.kind, scene.shows_text)
@@ -254,9 +247,3 @@ class Inference:
         self.cache_hits += cached is not None
         self.cache_misses += cached is None
         return cached
-
-
-async def hash_content(data: bytes) -> str:
-    if len(data) < 1_000_000:  # Hashing this much takes less time than handing it to a thread.
-        return hashlib.sha256(data).hexdigest()
-    return (await asyncio.wrap_future(_hashers.submit(hashlib.sha256, data))).hexdigest()

@@ -98,7 +98,7 @@ def _json_line(photo: Photo) -> str:
 @page_router.post("/rendition", openapi_extra=request_body())
 async def rendition(library: ReadyLibrary, upload: Uploaded) -> dict[str, str | int]:
     """Return a small JPEG of a picture that a browser cannot show, such as a HEIC, and its original size."""
-    picture = await library.inference.decode(upload.image)
+    picture = await library.inference.decode(upload.image, library.inference.engine.picture_side)
     picture.image.save(file := io.BytesIO(), "JPEG", quality=90)
     uri = f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
     return {"uri": uri, "width": picture.width, "height": picture.height}
