@@ -126,7 +126,9 @@ def test_edges_are_judged_beside_the_name_pair_prior():
         Relation(0, "next to", 2, 0.6),  # Not V-COCO's predicate, so not judged.
         Relation(1, "holding", 2, 0.6),  # Nor is this subject.
     )
-    scene = Scene(np.zeros(1), tuple(DetectedObject(name, 0.9, box) for name, box in things), relations, ())
+    finer = {"horse": "pony", "cup": "mug"}
+    objects = tuple(DetectedObject(finer.get(name, name), 0.9, box, name) for name, box in things)
+    scene = Scene(np.zeros(1), objects, relations, ())
 
     assert edge_figures(vcoco, {1: scene}) == {
         "photos": 1,

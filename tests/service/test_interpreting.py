@@ -122,7 +122,7 @@ def ids_for(library, read, query):
 
 
 def test_the_labelled_queries_are_read_as_they_are_meant(read):
-    assert set(misread(read, "tuned")) == {"nimbus 2000"}
+    assert misread(read, "tuned") == {}
     assert set(misread(read, "held out")) == {"paintings in a museum"}
 
 
@@ -181,6 +181,10 @@ def test_a_counter_a_size_or_a_hash_names_no_date(text, dates):
         ("dog 2019 2020", "dog", "2019, or 2020"),
         ("dog from 2019 to now", "dog", "Since 2019"),
         ("2019 or earlier", "", "Before 2020"),
+        ("dog early July", "dog", "1 to 16 July, any year"),
+        ("30 Dec 2020 to 2 Jan", "", "30 December 2020 to 2 January 2021"),
+        ("June 2021 to August", "", "June to August 2021"),
+        ("2019 to 2015", "", "2015 to 2019"),
         ("14/7/21", "", "14 July 2021"),
         ("2019年7月的狗", "狗", "July 2019"),
         ("Chinese New Year 2020", "Chinese New Year", "2020"),
@@ -253,6 +257,7 @@ ODD = [
     st.lists(st.sampled_from(WORDS) | st.sampled_from(ODD) | st.text(max_size=4), max_size=9).map(" ".join)
 )
 @example("since 29 Feb")
+@example("christma eve")
 def test_any_text_gives_valid_filters_and_parts_that_quote_it(read, query):
     for part in read(query).interpretation.parts:
         parse_filter(part.filter)

@@ -92,5 +92,7 @@ def right_edges(truth: LabelledScene, things: Sequence[DetectedObject], edges: S
 
 
 def _by_prior(prior: Prior, things: Sequence[DetectedObject], pairs: Sequence[Relation]) -> list[Relation]:
-    named = ((pair, (things[pair.subject].label, things[pair.object].label)) for pair in pairs)
+    """The prior knows the detector's classes, such as "dog", and not the finer labels, such as "beagle"."""
+    classes = [thing.category or thing.label for thing in things]
+    named = ((pair, (classes[pair.subject], classes[pair.object])) for pair in pairs)
     return [replace(pair, predicate=prior[names]) for pair, names in named if names in prior]

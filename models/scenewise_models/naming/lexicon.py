@@ -24,6 +24,7 @@ from numpy.typing import NDArray
 
 from scenewise_models.errors import InputError
 from scenewise_models.manifest import SHIPPED_WEIGHTS
+from scenewise_models.naming.plurals import pluralise
 
 SHIPPED_NAMES = SHIPPED_WEIGHTS / "names"
 OWN_TOPIC = "own"
@@ -57,12 +58,6 @@ class Name:
         """The name as it would be said alone, such as "an owl", "rice" or "a pair of jeans"."""
         articles = {"count": self.article or indefinite_article(self.text), "pair": "a pair of", "the": "the"}
         return f"{articles.get(self.number, '')} {self.text}".lstrip()
-
-
-def pluralise(noun: str) -> str:
-    if noun.endswith("y") and noun[-2:-1] not in "aeiou":
-        return noun[:-1] + "ies"
-    return noun + ("es" if noun.endswith(("s", "x", "z", "ch", "sh")) else "s")
 
 
 def indefinite_article(following: str) -> str:

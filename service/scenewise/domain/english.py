@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from scenewise.domain.text import words
+from scenewise_models.naming.plurals import pluralise
 
 COMMON_WORDS = Path(__file__).with_name("common_words.txt.gz")
 """These come from SCOWL. NOTICE has its terms, and tools/build_common_words.py rebuilds the list."""
@@ -51,11 +52,8 @@ def phrase_forms(phrase: str) -> list[str]:
 
 
 def _plurals(word: str) -> list[str]:
-    if word.endswith(("s", "x", "z", "ch", "sh")):
-        return [word + "es"]
-    if word.endswith("y") and word[-2:-1] not in "aeiou":
-        return [word[:-1] + "ies"]
-    return [word + "s", word + "es"] if word.endswith("o") else [word + "s"]
+    """The spelling does not tell "photos" from "tomatoes"."""
+    return [pluralise(word), word + "es"] if word.endswith("o") else [pluralise(word)]
 
 
 @cache

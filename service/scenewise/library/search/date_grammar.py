@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date
 from functools import partial
 from typing import Any, Literal
@@ -43,7 +43,9 @@ _DAY = r"(\d\d?)(?:st|nd|rd|th)?"
 TO = r"(?: ?- ?| (?:to|until|till|through|thru) )"
 _DAYS = rf"{_DAY}(?:{TO}{_DAY})?"
 _COUNT = rf"(\d{{1,3}}|a couple of|an?|{'|'.join(_NUMBERS)})"
-_HOLIDAY = "|".join(_HOLIDAYS).replace("s eve", "'?s? eve").replace("s day", "'?s? day")
+_POSSESSIVE = r"(year|valentine)'?s?"
+"""People write New Year's Eve with or without its apostrophe and its s."""
+_HOLIDAY = re.sub(_POSSESSIVE, r"\1'?s?", "|".join(_HOLIDAYS))
 _START = pattern(
     rf"(?<![^\s(,{BREAK}])(?:'?\d|(?:{MONTH}|{_HOLIDAY}|new year|easter|last|past|this|today|yesterday"
     rf"|early|mid|late|{'|'.join([*_SEASONS, *_WEEKDAYS, *_DECADES])})\b|{_COUNT} \w+ ago|the (?:last|past))"
@@ -74,7 +76,7 @@ class DateGrammar:
         return sorted(found.start() for one in (_START, _IN_CHINESE) for found in one.finditer(self._text))
 
     def date_at(self, start: int) -> DatePhrase | None:
-        """Return the longest date that begins here. An impossible one raises ValueError as it is built."""
+        """Return the longest date that begins here. Impossible ones raise ValueError, and are passed over."""
         found = []
         for read in (self._in_chinese, self._with_year, self._without_year, self._modified):
             with suppress(ValueError):
@@ -144,7 +146,7 @@ class DateGrammar:
         for end, (form, yearly) in self._rules(start, rules):
             if not (found := _OF_YEAR.match(self._text, end)):
                 if form != "occasion":
-                    yearly(LEAP_YEAR)
+                    yearly(LEAP_YEAR)  # This raises ValueError for a day such as 31 June.
                 yield DatePhrase(start, end, form, yearly=(yearly,))
                 continue
             periods, end = [yearly(year := self._year(found[1]))], found.end()
@@ -162,8 +164,11 @@ class DateGrammar:
             if not (rest := self.date_at(end)):
                 continue
             if word in ("early", "mid", "late"):
-                halves = tuple(_half(period, word) for period in rest.periods)
-                yield replace(rest, start=start, periods=halves)
+                periods = tuple(_half(period, word) for period in rest.periods)
+                halves = tuple(_yearly_half(whole, word) for whole in rest.yearly)
+                yield DatePhrase(
+                    start, rest.end, "day" if rest.form == "month" else rest.form, periods, halves
+                )
             elif rest.yearly:
                 (yearly,) = rest.yearly
                 period = yearly(int(word)) if word.isdigit() else self.latest(yearly, word)
@@ -223,7 +228,7 @@ def _holiday(month: int, day: int, length: int) -> Yearly:
 
 def _named_holiday(written: str) -> tuple[Form, Yearly]:
     """Christmas is also what a picture can show, whereas Christmas Day is a date."""
-    name = re.sub(r"(year|valentine)'?s?", r"\1s", written.replace("christma'", "christma"))
+    name = re.sub(_POSSESSIVE, r"\1s", written)
     return "day" if " " in name else "occasion", _holiday(*_HOLIDAYS[name])
 
 
@@ -232,12 +237,16 @@ def _month_or_years(year: str, second: str) -> list[Period]:
     if int(second) <= 12:
         return [Period.months(int(year), int(second))]
     if not 0 < (more := int(second) - int(year) % 100) <= 10:
-        raise ValueError("It is neither.")
+        raise ValueError(f"{year}-{second} is neither a month nor a span of years.")
     return [Period.years(int(year), more + 1)]
 
 
+def _yearly_half(yearly: Yearly, which: str) -> Yearly:
+    return lambda year: _half(yearly(year), which)
+
+
 def _half(period: Period, which: str) -> Period:
-    """Half of a year or more is a run of whole months."""
+    """Return the early, middle or late half. For a year or more, it is rounded to whole months."""
     quarter = (period.last - period.first) / 4
     first = period.first + quarter * ("early", "mid", "late").index(which)
     last = period.last if which == "late" else first + 2 * quarter

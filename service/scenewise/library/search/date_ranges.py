@@ -49,7 +49,7 @@ def _opened(phrase: DatePhrase, word: str, grammar: DateGrammar) -> DatePhrase |
 
 
 def _joined(first: DatePhrase, second: DatePhrase, *, is_range: bool) -> DatePhrase | None:
-    """In "June to August 2021", June takes its year from August."""
+    """Return None where the two are separate dates."""
     joined = replace(first, end=second.end, form="certain" if is_range else first.form)
     if first.yearly and second.yearly:
         if "occasion" in (first.form, second.form):
@@ -57,20 +57,26 @@ def _joined(first: DatePhrase, second: DatePhrase, *, is_range: bool) -> DatePhr
         opening, closing = first.yearly[0], second.yearly[0]
         whole = (lambda year: Period(opening(year).first, closing(year).last),)
         return replace(joined, yearly=whole if is_range else first.yearly + second.yearly)
-    if second.yearly:
+    if second.yearly and not is_range:
         return None
-    end = second.periods[-1]
-    with suppress(ValueError):
-        periods = first.periods or tuple(
-            yearly(end.first.year - (yearly(end.first.year).first > end.last)) for yearly in first.yearly
+    try:
+        periods = _with_years(first, second)
+    except ValueError:  # That year has no 29 February.
+        return None
+    if is_range:
+        start, end = periods[0], periods[-1]
+        periods = (
+            Period(start.first, end.last) if start.first <= end.last else Period(end.first, start.last),
         )
-        if periods[0].first <= end.last or not is_range:
-            periods = (
-                (Period(periods[0].first, end.last),)
-                if is_range
-                else tuple(dict.fromkeys(periods + second.periods))
-            )
-            return replace(
-                joined, periods=periods, yearly=(), form="certain" if first.yearly else joined.form
-            )
-    return None
+    return replace(joined, periods=periods, yearly=(), form="certain" if first.yearly else joined.form)
+
+
+def _with_years(first: DatePhrase, second: DatePhrase) -> tuple[Period, ...]:
+    """In "June to August 2021", June takes its year from August. "June 2021 to August" is the reverse."""
+    if first.yearly:
+        end = second.periods[-1]
+        lent = (one(end.first.year - (one(end.first.year).first > end.last)) for one in first.yearly)
+        return tuple(dict.fromkeys([*lent, *second.periods]))
+    start = first.periods[0].first
+    lent = (one(start.year + (one(start.year).last < start)) for one in second.yearly)
+    return tuple(dict.fromkeys([*first.periods, *second.periods, *lent]))

@@ -20,7 +20,7 @@ _NUMBERED_WORDS = """
     number no no. nr # room flat apartment suite model type series version size code sku item part order
     invoice ref page route highway line bus flight gate platform bib img dsc image scan pin windows office
     excel word fifa says saying reads reading written numbered marked priced airbus audi bmw boeing canon
-    casio dell ford honda hp lada mazda mercedes nikon nokia peugeot rover saab sony toyota volvo
+    casio dell ford honda hp lada mazda mercedes nikon nimbus nokia peugeot rover saab sony toyota volvo
 """
 _NUMBERED = frozenset(_NUMBERED_WORDS.split())
 """A number beside one of these is a label or a model."""
