@@ -25,6 +25,9 @@ from scenewise.storage.sql.database import Database
 from scenewise.storage.store import Store
 
 ROOT = Path(__file__).parent
+LONGEST_GROUPS = ("firefox", "chromium", "test_install", "test_upgrade", "test_finetune_command")
+LONGEST_GROUPS += ("test_first_start", "test_train_command", "test_gpu_check")
+"""These start first, so that no process is left with a long one when the others have ended."""
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
@@ -34,6 +37,31 @@ def pytest_addoption(parser):
     parser.addoption(
         "--allowed-skips", metavar="REGEX", help="fail if a test is skipped for any other reason"
     )
+
+
+def pytest_configure(config):
+    if config.getoption("numprocesses"):
+        # The processes fill the cores already, and torch's threads would spin while they wait for each other.
+        os.environ["OMP_NUM_THREADS"] = "1"
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """One process runs all the tests of a file, or of a browser, so that they share what is slow to start."""
+
+    def group(item):
+        browser = item.callspec.params.get("browser") if hasattr(item, "callspec") else None
+        return browser or item.path.stem
+
+    def turn(item):
+        if group(item) in LONGEST_GROUPS:
+            return LONGEST_GROUPS.index(group(item))
+        return len(LONGEST_GROUPS) + ("api_tests" not in item.path.parts)
+
+    if hasattr(config, "workerinput"):
+        items.sort(key=turn)
+        for item in items:
+            item.add_marker(pytest.mark.xdist_group(group(item)))
 
 
 def pytest_sessionfinish(session):

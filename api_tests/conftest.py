@@ -20,14 +20,16 @@ FIRST_START_SECONDS = 1200
 class Server:
     """`scenewise serve` on a free loopback port. Keyword arguments become SCENEWISE_* variables.
 
-    `under` is a command that runs the server, such as strace.
+    `under` is a command that runs the server, such as strace. The models have one thread, since more would
+    spin while other tests hold the cores. `threads=""` gives the default.
     """
 
     def __init__(self, folder: Path, *arguments: Path, under: Sequence = (), **variables: object) -> None:
         self._log = folder / f"{time.monotonic_ns()}.log"
         command = [*under, sys.executable, "-m", "scenewise", "serve", "--data-dir", folder / "data"]
         own = ("REDIS_URL", "DATABASE_URL", "API_KEYS", "HOST")
-        environment = os.environ | {f"SCENEWISE_{name}": "" for name in own} | {"SCENEWISE_PORT": "0"}
+        environment = os.environ | {f"SCENEWISE_{name}": "" for name in own}
+        variables = {"port": 0, "threads": 1} | variables
         environment |= {f"SCENEWISE_{name.upper()}": str(value) for name, value in variables.items()}
         with self._log.open("w") as log:
             self.process = subprocess.Popen([*command, *arguments], env=environment, stdout=log, stderr=log)

@@ -43,7 +43,7 @@ def url_on_disk(request, disk):
 
 
 def test_a_full_disk_gets_507_loses_nothing_and_passes_unaided(url_on_disk, disk, launch, photos):
-    server, path = launch(database_url=url_on_disk, threads=1).wait_for(), "/v1/collections/c"
+    server, path = launch(database_url=url_on_disk).wait_for(), "/v1/collections/c"
     server.add("c", photos["dog"], id="kept").raise_for_status()
 
     def state():

@@ -12,9 +12,7 @@ KEYS = "k-admin,k-reader:read,k-guest:read:shared,k-editor:write:shared+drafts"
 
 @pytest.fixture(scope="module")
 def guarded(start_server, photos):
-    server = start_server(
-        api_keys=KEYS, allowed_origins="*", log_format="json", threads=1, batch_size=1
-    ).wait_for()
+    server = start_server(api_keys=KEYS, allowed_origins="*", log_format="json", batch_size=1).wait_for()
     server.http.headers["Authorization"] = "Bearer k-admin"
     for collection in ("shared", "private"):
         server.add(collection, photos["cat"], id="search").raise_for_status()

@@ -15,14 +15,8 @@ def test_the_log_names_the_device_and_torch_is_not_loaded(server):
         )
 
 
-def test_an_idle_server_uses_next_to_no_cpu(server, unseen):
-    server.caption(*unseen(1))
-    process = psutil.Process(server.process.pid)
-    assert process.cpu_percent(interval=2) < 3
-
-
 def test_acknowledged_photos_survive_a_kill_and_another_model_is_refused(launch, photos, unseen, tmp_path):
-    first = launch().wait_for()
+    first = launch(threads="").wait_for()
     for collection in ("kept", "older"):
         first.add(collection, photos["dog"], id="dog").raise_for_status()
     assert "Another scenewise is using" in launch().refusal()
@@ -50,8 +44,8 @@ def test_acknowledged_photos_survive_a_kill_and_another_model_is_refused(launch,
         assert reply.status_code == 409 and "scenewise reindex" in reply.json()["error"]["message"]
 
 
-def test_a_server_is_alive_before_it_is_ready_and_wants_its_key(launch):
-    server = launch(api_keys="first,second").wait_for("Listening")
+def test_a_server_is_alive_before_it_is_ready_wants_its_key_and_idles_on_next_to_no_cpu(launch, photos):
+    server = launch(api_keys="first,second", threads="").wait_for("Listening")
     assert server.http.get("/healthz").status_code == 200
     while (early := server.http.get("/readyz")).status_code != 200:
         assert (early.status_code, early.headers["Retry-After"]) == (503, "1")
@@ -60,6 +54,10 @@ def test_a_server_is_alive_before_it_is_ready_and_wants_its_key(launch):
         headers = {"Authorization": offered, "Host": "photos.example.com"}
         assert server.http.get("/v1/collections", headers=headers).status_code == status
     assert "second" not in server.log
+
+    server.http.headers["Authorization"] = "Bearer first"
+    server.caption(photos["cat"]).raise_for_status()
+    assert psutil.Process(server.process.pid).cpu_percent(interval=2) < 3
 
 
 def test_overload_gets_429_and_sigterm_finishes_what_was_accepted(launch, unseen):

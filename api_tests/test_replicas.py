@@ -82,8 +82,7 @@ def balancer(ports, names, tmp_path):
 def test_killing_and_restarting_replicas_under_load_fails_no_request(
     ports, names, balancer, start_server, postgres_server, photos, tmp_path
 ):
-    shared = {"database_url": postgres_server.new_database(), "api_keys": "k", "threads": 1}
-    shared |= {"port": ports["replica"]}
+    shared = {"database_url": postgres_server.new_database(), "api_keys": "k", "port": ports["replica"]}
     first, second = (start_server(host=address, **shared) for address in names.addresses)
     first.wait_for(), second.wait_for()
     done, numbers, added = threading.Event(), count(), []

@@ -55,7 +55,7 @@ def module_served(start_server, tmp_path_factory):
     root = tmp_path_factory.mktemp("served") / "Pictures"
     root.mkdir()
     server = start_server(
-        root, exclude=f"private{os.pathsep}*.gif", allowed_origins="HTTPS://Shop.example:443/"
+        root, threads="", exclude=f"private{os.pathsep}*.gif", allowed_origins="HTTPS://Shop.example:443/"
     )
     return Served(server.wait_for(), root)
 

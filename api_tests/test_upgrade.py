@@ -18,11 +18,10 @@ from pathlib import Path
 
 import pytest
 from PIL import Image
-from safetensors.numpy import load_file, save_file
 
-from scenewise_models import model_ids
 from scenewise_models.backbone.source import BACKBONE
-from scenewise_models.engine import SHIPPED_WEIGHTS
+from scenewise_models.compiling.cache import cache_root
+from scenewise_models.manifest import SHIPPED_WEIGHTS
 
 RELEASE, CHECKOUT = "34ccb7c", Path(__file__).parent.parent
 DOG, CAR, CUP = "tmp/Pictures/Été 2024/IMG_1.jpg", "tmp/Pictures/IMG_2.jpg", "厨房/1042"
@@ -36,18 +35,6 @@ RELEASED, RELEASED_SEARCH, RELEASED_CAPTIONS = (
 def change_captions(weights):
     manifest = json.loads((weights / "manifest.json").read_text())
     (weights / "manifest.json").write_text(json.dumps(manifest | {"alpha": manifest["alpha"] + 0.01}))
-
-
-@pytest.fixture(scope="module", autouse=True)
-def newer_weights(tmp_path_factory):
-    """While the shipped weights are still the released ones, processes get a changed copy in their place."""
-    with pytest.MonkeyPatch.context() as patch:
-        if model_ids.search_id(SHIPPED_WEIGHTS) == RELEASED_SEARCH:
-            copy = shutil.copytree(SHIPPED_WEIGHTS, tmp_path_factory.mktemp("newer") / SHIPPED_WEIGHTS.name)
-            save_file(load_file(copy / "hubness.safetensors"), copy / "hubness.safetensors", {"newer": "yes"})
-            change_captions(copy)
-            patch.setenv("PYTHONPATH", str(copy.parent), prepend=os.pathsep)
-        yield
 
 
 @pytest.fixture
@@ -157,7 +144,7 @@ def test_a_server_that_is_killed_in_the_middle_of_a_move_resumes_it(launch, scen
     scenewise("import", tmp_path / "export.jsonl")
     old = f"SELECT id FROM photos WHERE caption_id = '{RELEASED_CAPTIONS}'"
 
-    killed = launch(batch_size=1, threads=1).wait_for()
+    killed = launch(batch_size=1).wait_for()
     deadline = time.monotonic() + 120
     while len(sql(old)) == len(copies):
         assert time.monotonic() < deadline, killed.log
@@ -235,9 +222,9 @@ def test_captions_follow_changes_to_their_own_weights_and_no_others(scenewise, s
 
 
 @pytest.fixture
-def released_finetune(photos_dir, photo_labels, request, tmp_path):
-    """The released code fine-tunes on all the photos but the cat. pytest's cache keeps the weights."""
-    weights = request.config.cache.mkdir(f"finetuned-by-{RELEASE}") / "weights"
+def released_finetune(photos_dir, photo_labels, tmp_path):
+    """The released code fine-tunes on all the photos but the cat. The weights are kept for later runs."""
+    weights = cache_root(None) / "tests" / f"finetuned-by-{RELEASE}"
     if weights.exists():
         return weights
     archive = subprocess.run(f"git archive {RELEASE}", shell=True, cwd=CHECKOUT, capture_output=True)
@@ -250,20 +237,12 @@ def released_finetune(photos_dir, photo_labels, request, tmp_path):
     styled = [{**row, "text": [f"Stockpic of {text}" for text in row["text"]]} for row in rows]
     (folder / "metadata.jsonl").write_text("\n".join(map(json.dumps, styled)))
     packages = os.pathsep.join(str(tmp_path / name) for name in ("service", "models", "weights"))
-    command = [
-        sys.executable,
-        "-m",
-        "scenewise",
-        "finetune",
-        folder,
-        "--out",
-        tmp_path / "out",
-        "--device",
-        "cpu",
-    ]
+    command = [sys.executable, "-m", "scenewise", "finetune", folder, "--out", tmp_path / "out"]
     variables = os.environ | {"PYTHONPATH": packages, "XDG_CACHE_HOME": str(tmp_path / "cache")}
-    subprocess.run([*command, "--backbone-dir", BACKBONE.locate(None)], env=variables, check=True)
-    return shutil.move(tmp_path / "out", weights)
+    command += ["--device", "cpu", "--backbone-dir", BACKBONE.locate(None)]
+    subprocess.run(command, env=variables, check=True)
+    partial = shutil.copytree(tmp_path / "out", weights.with_suffix(".partial"), dirs_exist_ok=True)
+    return partial.rename(weights)
 
 
 def test_released_fine_tuned_weights_keep_their_style_and_search(released_finetune, launch, photos):

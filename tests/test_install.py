@@ -16,12 +16,6 @@ pytestmark = pytest.mark.install
 CHECKOUT = Path(__file__).parent.parent
 
 
-def install(folder, *requirements):
-    subprocess.run([sys.executable, "-m", "venv", folder / "venv"], check=True)
-    subprocess.run([folder / "venv/bin/pip", "install", "-q", *requirements], check=True, cwd=folder)
-    return folder / "venv"
-
-
 def caption_from(venv, photo, variables=None):
     log = venv.parent / "log"
     serve = [venv / "bin/scenewise", "serve", "--port", "0", "--data-dir", venv.parent / "data"]
@@ -39,19 +33,21 @@ def caption_from(venv, photo, variables=None):
             server.kill()
 
 
-def test_a_wheel_names_the_missing_runtime_then_serves_with_it(tmp_path, photos):
-    subprocess.run(
-        [sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "-w", tmp_path, CHECKOUT], check=True
-    )
+def test_a_wheel_names_the_missing_runtime_then_serves_with_it_and_so_does_a_git_url(tmp_path, photos):
+    def pip(*arguments):
+        subprocess.run([venv / "bin/pip", "-q", *arguments], check=True, cwd=tmp_path)
+
+    subprocess.run([sys.executable, "-m", "venv", venv := tmp_path / "venv"], check=True)
+    pip("wheel", "--no-deps", CHECKOUT)
     (wheel,) = tmp_path.glob("*.whl")
-    venv = install(tmp_path, str(wheel))
+    pip("install", wheel)
     refusal = subprocess.run(
         [venv / "bin/scenewise", "prepare"], capture_output=True, text=True, cwd=tmp_path
     )
     assert refusal.returncode == 1
     assert 'pip install ".[cpu]"' in refusal.stderr
 
-    subprocess.run([venv / "bin/pip", "install", "-q", f"{wheel}[cpu]"], check=True)
+    pip("install", f"{wheel}[cpu]")
     assert "cat" in caption_from(venv, photos["cat"])
     assert not list(venv.glob("lib/*/site-packages/torch"))
     assert not list(venv.glob("lib/*/site-packages/opencv_python-*")), "That OpenCV needs libGL."
@@ -59,9 +55,9 @@ def test_a_wheel_names_the_missing_runtime_then_serves_with_it(tmp_path, photos)
     print(f"The serving install takes {megabytes:.0f} MB.")
     assert megabytes < 800
 
-
-def test_an_install_from_a_git_url_serves(tmp_path, photos):
-    venv = install(tmp_path, "--no-compile", f"git+{CHECKOUT.as_uri()}", "onnxruntime")
+    pip("uninstall", "-y", "scenewise")
+    assert not list(venv.glob("lib/*/site-packages/scenewise*"))
+    pip("install", f"git+{CHECKOUT.as_uri()}")
     assert "cat" in caption_from(venv, photos["cat"])
 
 
@@ -70,9 +66,13 @@ def test_the_dockerfiles_steps_give_a_server_that_starts_offline(tmp_path, photo
         if line.startswith("!"):
             (tmp_path / "src").mkdir(exist_ok=True)
             source, target = CHECKOUT / line[1:], tmp_path / "src" / line[1:]
-            (shutil.copytree if source.is_dir() else shutil.copy)(source, target)
+            if source.is_dir():  # Other tests may be writing bytecode.
+                shutil.copytree(source, target, ignore=shutil.ignore_patterns("__pycache__"))
+            else:
+                shutil.copy(source, target)
     path = os.pathsep.join([str(tmp_path / "venv/bin"), str(Path(sys.executable).parent), os.environ["PATH"]])
     variables = os.environ | {"PATH": path, "SCENEWISE_CACHE_DIR": str(tmp_path / "models")}
+    variables["PIP_COMPILE"] = "0"  # Compiling modules that are never imported takes half of pip's time.
     stage = (CHECKOUT / "Dockerfile").read_text().partition("AS cpu")[2]
     for step in re.findall(r"^RUN (?:--\S+ )?(.*)", stage, re.MULTILINE):
         moved = re.sub(r"/(venv|src|tmp/hub)", lambda found: str(tmp_path / found[1]), step)

@@ -34,6 +34,7 @@ STORED_AS = {
 def encode(image, kind, **options):
     buffer = io.BytesIO()
     if kind == "HEIF":
+        options["enc_params"] = {"preset": "ultrafast"}
         pillow_heif.from_bytes(image.mode, image.size, image.tobytes()).save(buffer, **options)
     else:
         image.save(buffer, kind, **options)
@@ -551,7 +552,7 @@ print(status("VmHWM") - before)
         ("PNG", "RGBA", {"compress_level": 1}),
         ("WEBP", "RGB", {"method": 0}),
         ("AVIF", "RGB", {"speed": 10}),
-        ("HEIF", "RGB", {"enc_params": {"preset": "ultrafast"}}),
+        ("HEIF", "RGB", {}),
         ("TIFF", "RGB", {"compression": "packbits", "strip_size": 2**30}),
         ("TIFF", "F", {"compression": "packbits"}),
     ],

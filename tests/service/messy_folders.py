@@ -123,10 +123,9 @@ class Folder:
 
     def texts(self):
         """Return the edited captions by name, having checked that each has its metadata with it."""
-        shown = {
-            name: photo.caption if photo.caption_edited else None for name, photo in self.photos().items()
-        }
-        assert shown == {name: photo.metadata.get("note") for name, photo in self.photos().items()}
+        stored = self.photos().items()
+        shown = {name: photo.caption if photo.caption_edited else None for name, photo in stored}
+        assert shown == {name: photo.metadata.get("note") for name, photo in stored}
         return shown
 
     def aside(self):

@@ -384,13 +384,14 @@ def test_no_text_is_ever_lost_or_shown_on_another_picture(photos, steps):
 
     def check(prune):
         folder.scan(prune)
-        shown = [(photo, folder.texts()[name]) for name, photo in folder.photos().items()]
+        stored, texts = folder.photos(), folder.texts()
+        shown = [(photo, texts[name]) for name, photo in stored.items()]
         aside = [(entry, entry.caption) for entry in folder.aside()]
         assert said.keys() <= {text for _, text in shown + aside}
         assert all(
             said[text] == picture_of[held.content_hash] for held, text in shown + aside if text in said
         )
-        present = {name: photo for name, photo in folder.photos().items() if not photo.missing}
+        present = {name: photo for name, photo in stored.items() if not photo.missing}
         assert {name: photo.content_hash for name, photo in present.items()} == {
             str(path.relative_to(folder.root)): analysed(path.read_bytes()).photo.content_hash
             for path in folder.root.rglob("*.jpg")
