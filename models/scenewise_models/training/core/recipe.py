@@ -23,7 +23,7 @@ class SceneRecipe:
     word_count: int = 10
     """How often a word must occur to be learned."""
     noise: float = 0.8
-    """Scales the noise in the features synthetic for photoless captions."""
+    """Scales the noise in the features that are made up for photoless captions."""
     swapped: float = 0.4
     """The share of sentences in which a noun is swapped for a related name."""
     swapped_with_boxes: float = 0.15
