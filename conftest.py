@@ -5,7 +5,8 @@ import os
 import re
 import shutil
 import tarfile
-from contextlib import closing
+from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ from benchmarks.backing import (
     POSTGRES_VARIABLE,
     SEAWEEDFS_VARIABLE,
     NewBucket,
+    running_milvus,
     running_postgres,
     running_redis,
     running_seaweedfs,
@@ -58,6 +60,11 @@ def pytest_collection_modifyitems(config, items):
             return LONGEST_GROUPS.index(group(item))
         return len(LONGEST_GROUPS) + ("api_tests" not in item.path.parts)
 
+    # The tests that both indexes share run on Milvus with PostgreSQL alone, which saves half a minute.
+    spared = {"open_replica": "milvus", "database_url": "sqlite"}.items()
+    items[:] = [
+        one for one in items if not (hasattr(one, "callspec") and spared <= one.callspec.params.items())
+    ]
     if hasattr(config, "workerinput"):
         items.sort(key=turn)
         for item in items:
@@ -176,6 +183,12 @@ def bucket(seaweedfs_server, monkeypatch):
     return NewBucket(seaweedfs_server)
 
 
+@pytest.fixture(scope="session")
+def milvus_server():
+    with running_milvus() as server:
+        yield server
+
+
 @pytest.fixture(params=["sqlite", "postgresql"])
 def database_url(request, tmp_path):
     """The URL of an empty database. A test that uses it runs once on each kind."""
@@ -193,3 +206,39 @@ def database(database_url, tmp_path):
 @pytest.fixture
 def store(database):
     return Store(database)
+
+
+@pytest.fixture
+def open_on_milvus(database, milvus_server, monkeypatch):
+    """Opens stores that copy only when told to, and that leave to Milvus even the smallest set of photos."""
+    monkeypatch.setattr("scenewise.storage.search.unlisted.MOST_LISTED", 0)
+    monkeypatch.setattr("scenewise.storage.search.milvus.search.MOST_SCORED", 0)
+    monkeypatch.setattr("scenewise.storage.search.milvus.copier.Copier.start", lambda _: None)
+    with ExitStack() as opened:
+
+        def open_on_milvus(url=milvus_server.url):
+            opened.callback((store := Store(database, url)).index.close)
+            return store
+
+        yield open_on_milvus
+
+
+@pytest.fixture(params=["memory", "milvus"])
+def open_replica(request, database):
+    """Opens stores on each kind of index. Milvus is brought up to date before each search."""
+    if request.param == "memory":
+        return partial(Store, database)
+    open_on_milvus = request.getfixturevalue("open_on_milvus")
+
+    def open_replica():
+        store = open_on_milvus()
+
+        def search(*arguments):
+            while store.index.copier.run_round():
+                pass
+            return store.index.search(*arguments)
+
+        store.search = search
+        return store
+
+    return open_replica

@@ -27,7 +27,7 @@ class Server:
     def __init__(self, folder: Path, *arguments: Path, under: Sequence = (), **variables: object) -> None:
         self._log = folder / f"{time.monotonic_ns()}.log"
         command = [*under, sys.executable, "-m", "scenewise", "serve", "--data-dir", folder / "data"]
-        own = ("REDIS_URL", "DATABASE_URL", "API_KEYS", "HOST")
+        own = ("REDIS_URL", "DATABASE_URL", "SEARCH_URL", "API_KEYS", "HOST")
         environment = os.environ | {f"SCENEWISE_{name}": "" for name in own}
         variables = {"port": 0, "threads": 1} | variables
         environment |= {f"SCENEWISE_{name.upper()}": str(value) for name, value in variables.items()}

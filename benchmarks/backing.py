@@ -7,6 +7,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -55,6 +56,31 @@ class RedisServer:
         self.process.kill()
         self.process.wait()
         self._socket.unlink(missing_ok=True)
+
+
+class MilvusServer:
+    """Milvus Lite's gRPC server, on a free loopback port."""
+
+    def __init__(self, folder: Path) -> None:
+        self.data_dir, self._port = folder / "milvus", free_port()
+        self.url = f"http://127.0.0.1:{self._port}"
+        self.start()
+
+    def start(self) -> None:
+        options = ["--data-dir", self.data_dir, "--host", "127.0.0.1", "--port", str(self._port)]
+        command = [sys.executable, "-m", "milvus_lite", "server", *options]
+        self.process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        deadline = time.monotonic() + 60
+        while True:
+            with socket.socket() as probe:
+                if not probe.connect_ex(("127.0.0.1", self._port)):
+                    return
+            assert self.process.poll() is None and time.monotonic() < deadline, "Milvus Lite did not start"
+            time.sleep(0.05)
+
+    def stop(self) -> None:
+        self.process.kill()
+        self.process.wait()
 
 
 class PostgresServer:
@@ -226,6 +252,16 @@ def running_seaweedfs() -> Iterator[SeaweedServer]:
 def running_redis() -> Iterator[RedisServer]:
     with tempfile.TemporaryDirectory() as folder:  # A socket's path must be short.
         server = RedisServer(Path(folder))
+        try:
+            yield server
+        finally:
+            server.stop()
+
+
+@contextmanager
+def running_milvus() -> Iterator[MilvusServer]:
+    with tempfile.TemporaryDirectory() as folder:
+        server = MilvusServer(Path(folder))
         try:
             yield server
         finally:

@@ -71,6 +71,9 @@ class DatabaseSettings(Settings):
     database_url: str | None = Field(
         None, description="postgresql://... or sqlite:///PATH (default: scenewise.db in the data folder)"
     )
+    search_url: str | None = Field(
+        None, description="search on this Milvus, as http://HOST:PORT (default: an index in the process)"
+    )
 
 
 class PipelineSettings(EngineSettings):

@@ -15,6 +15,7 @@ from stored_photos import MODEL, new
 from scenewise.cli import main
 from scenewise.domain.duplicates import Link, Linked, group
 from scenewise.domain.photos import Edit
+from scenewise.errors import TooLarge
 from scenewise.storage.duplicates import finder
 from scenewise.storage.duplicates.comparison import View, compare
 from scenewise.storage.likeness import Sight
@@ -111,3 +112,10 @@ def test_any_links_put_a_photo_in_at_most_one_group_with_one_original(links):
     assert all(
         [match == "original" for match in one.values()] == [True] + [False] * (len(one) - 1) for one in found
     )
+
+
+def test_a_collection_that_is_too_large_to_compare_is_refused(store, monkeypatch):
+    monkeypatch.setattr("scenewise.storage.duplicates.finder._MOST_PHOTOS", 1)
+    store.put("c", MODEL, [new(1), new(2)])
+    with pytest.raises(TooLarge, match="up to 1 photos"):
+        store.duplicates.find("c", 10, 0)

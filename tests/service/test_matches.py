@@ -1,4 +1,4 @@
-"""Which photos match a text, how many they are, and their order, on SQLite and on PostgreSQL."""
+"""Which photos match a text, how many they are, and their order, on each database and each index."""
 
 import zlib
 from dataclasses import replace
@@ -18,6 +18,11 @@ from scenewise_models.results import DetectedObject
 
 RULE = MatchRule(floor=0.025, vagueness=0.02)
 SOUGHT, UNWANTED = np.eye(64, dtype=np.float32)[:2]
+
+
+@pytest.fixture
+def store(open_replica):
+    return open_replica()
 
 
 def scoring(name, score, unwanted=0.0, **fields):

@@ -33,8 +33,8 @@ def staged(database):
         return connection.scalar(sa.select(sa.func.count()).select_from(staged_vectors))
 
 
-def test_reindexing_resumes_follows_writes_and_switches_at_once(database, store):
-    old, upgraded, models = store, Store(database), (SearchId("model-2"), CaptionModel("captions-2"))
+def test_reindexing_resumes_follows_writes_and_switches_at_once(database, store, open_replica):
+    old, upgraded, models = open_replica(), open_replica(), (SearchId("model-2"), CaptionModel("captions-2"))
     old.put("c", MODEL, [new(n, n) for n in range(6)])
     old.put("spared", MODEL, [new(1, 1)])
     abandoned = looked(Reindex(database, "c", *models))

@@ -145,8 +145,8 @@ def test_a_filter_on_text_takes_a_phrase(texts):
     assert len(listed(texts, {"not": {"text": "flowerpot"}})) == len(TEXTS) - 2
 
 
-@on_sqlite
-def test_a_phrase_comes_first_but_a_page_that_mentions_a_thing_does_not_displace_photos_of_it(store):
+def test_a_phrase_comes_first_but_a_page_that_mentions_a_thing_does_not_displace_photos_of_it(open_replica):
+    store = open_replica()
     page = "My dog hates baths. Keep off the grass by the beach."
     store.put("c", MODEL, [new("shown", 1, caption="a sight"), new("page", 2, caption="a page", text=page)])
 

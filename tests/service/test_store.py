@@ -51,8 +51,8 @@ def test_a_photo_comes_back_whole_after_a_restart(tmp_path, database_url):
         max_size=20,
     )
 )
-def test_search_on_any_replica_reflects_every_change_at_once(database, steps):
-    replicas, expected = [Store(database), Store(database)], {}
+def test_search_on_any_replica_reflects_every_change_at_once(open_replica, steps):
+    replicas, expected = [open_replica(), open_replica()], {}
     for collection in replicas[0].collections():
         replicas[0].delete_collection(collection.name)
     for seed, (action, name, photo_id, (writer, reader)) in enumerate(steps, 1):
@@ -72,8 +72,8 @@ def test_search_on_any_replica_reflects_every_change_at_once(database, steps):
     ]
 
 
-def test_replicas_that_write_at_once_each_find_what_the_others_acknowledged(database):
-    replicas = [Store(database) for _ in range(4)]
+def test_replicas_that_write_at_once_each_find_what_the_others_acknowledged(open_replica):
+    replicas = [open_replica() for _ in range(4)]
 
     def work(number):
         for seed in range(100 * number, 100 * number + 20):
@@ -85,7 +85,8 @@ def test_replicas_that_write_at_once_each_find_what_the_others_acknowledged(data
     assert replicas[0].collections() == [Collection("c", MODEL, 81)]
 
 
-def test_a_photo_is_never_missing_while_it_is_being_replaced(store):
+def test_a_photo_is_never_missing_while_it_is_being_replaced(open_replica):
+    store = open_replica()
     store.put("c", MODEL, [new("kept", 1), new("other", 2)])
     with ThreadPoolExecutor(1) as writer:
         writing = writer.submit(lambda: [store.put("c", MODEL, [new("kept", 1)]) for _ in range(60)])

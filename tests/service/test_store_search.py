@@ -77,7 +77,8 @@ def matches(conditions, metadata):
     return all(holds(*clause) for clause in conditions.items())
 
 
-def test_any_filter_selects_what_a_plain_reading_of_it_would(store):
+def test_any_filter_selects_what_a_plain_reading_of_it_would(open_replica):
+    store = open_replica()
     random = np.random.default_rng(0)
 
     def some_value():
@@ -144,14 +145,16 @@ def search(store, **options):
     return store.search("c", MODEL, Query(vector(0), SearchOptions(**options))).results
 
 
-def test_a_photo_that_is_left_out_costs_no_place(store):
+def test_a_photo_that_is_left_out_costs_no_place(open_replica):
+    store = open_replica()
     store.put("c", MODEL, [new(n, n) for n in range(1, 31)])
     ranked = found(store, 0, 30)
     hits = store.search("c", MODEL, Query(vector(0), SearchOptions(3), excluded_ids=(ranked[0],))).results
     assert [hit.id for hit in hits] == ranked[1:4]
 
 
-def test_filtered_pages_are_full_and_right_at_any_selectivity(store):
+def test_filtered_pages_are_full_and_right_at_any_selectivity(open_replica):
+    store = open_replica()
     bare = {"caption": "", "objects": (), "relations": ()}
     photos = [replace(new(n, n + 1, metadata={"n": n}, **bare), preview=b"") for n in range(3000)]
     store.put("c", MODEL, photos)

@@ -27,6 +27,7 @@ COMMANDS = {
     "export": ("commands", "Write collections to a file, as a backup."),
     "import": ("commands", "Add the collections in an exported file."),
     "reindex": ("commands", "Move collections to the present models."),
+    "rebuild-search": ("commands", "Copy collections to Milvus afresh."),
     "train": ("model_commands", "Train the shipped models from COCO-format data."),
     "finetune": ("model_commands", "Adapt captions and search to your own captioned photos."),
     "evaluate": ("model_commands", "Score captions, search, objects and relations."),
@@ -39,7 +40,9 @@ class _LazyGroup(click.Group):
             return None
         module, summary = COMMANDS[cmd_name]
         with loading():
-            command = getattr(importlib.import_module(f"scenewise.cli.{module}"), f"{cmd_name}_command")
+            command = getattr(
+                importlib.import_module(f"scenewise.cli.{module}"), f"{cmd_name.replace('-', '_')}_command"
+            )
         command.help = f"{summary} {command.callback.__doc__ or ''}"
         return command
 

@@ -278,3 +278,16 @@ def reindex_command(settings: ClientSettings, collections: tuple[str, ...]) -> N
     from scenewise.cli.maintenance import reindex_collections
 
     reindex_collections(settings, collections)
+
+
+@command()
+@argument("collections", nargs=-1)
+@option("--drop", is_flag=True, help="remove the copies and make no new ones, in order to leave Milvus")
+@with_settings(DatabaseSettings)
+def rebuild_search_command(settings: DatabaseSettings, collections: tuple[str, ...], drop: bool) -> None:
+    """All are copied unless some are named. Until it ends, searches of a large collection get 503."""
+    if not settings.search_url:
+        raise click.UsageError("name the Milvus with --search-url")
+    from scenewise.cli.rebuilding import rebuild_search
+
+    rebuild_search(settings, settings.search_url, collections, drop)

@@ -30,7 +30,7 @@ def run(
     """`tower` is the one that the work mostly needs."""
 
     def open_local(resources: ExitStack) -> Library:
-        store = _open_store(settings, resources)
+        store = open_store(settings, resources)
         from scenewise.library.local import LocalLibrary
 
         return LocalLibrary(settings, store, [tower])
@@ -53,7 +53,7 @@ def run_without_models(settings: ClientSettings, work: Callable[[Records], Await
     def open_local(resources: ExitStack) -> Records:
         from scenewise.library.records import LocalRecords
 
-        return LocalRecords(_open_store(settings, resources))
+        return LocalRecords(open_store(settings, resources))
 
     asyncio.run(_run_connected(settings, open_local, work))
 
@@ -97,11 +97,13 @@ def _given_flags() -> set[str]:
     return {name for name, value in click.get_current_context().params.items() if value is not None}
 
 
-def _open_store(settings: DatabaseSettings, resources: ExitStack) -> "Store":
+def open_store(settings: DatabaseSettings, resources: ExitStack) -> "Store":
     from scenewise.storage.sql.database import Database
     from scenewise.storage.store import Store
 
-    return Store(resources.enter_context(closing(Database.of(settings))))
+    store = Store(resources.enter_context(closing(Database.of(settings))), settings.search_url)
+    resources.callback(store.index.close)
+    return store
 
 
 @contextmanager

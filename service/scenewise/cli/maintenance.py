@@ -5,13 +5,14 @@ import os
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
 from tqdm import tqdm
 
+from scenewise.cli.connection import open_store
 from scenewise.cli.progress import follow
 from scenewise.errors import DatabaseDamaged, InvalidRequest
 from scenewise.library.local import LocalLibrary
@@ -47,8 +48,8 @@ def export_collections(
 def import_collections(settings: DatabaseSettings, file: Path, replace: bool) -> None:
     if not file.is_file():
         raise InvalidRequest(f"{file} is not a file. Name one that `scenewise export` wrote.")
-    with closing(Database.of(settings)) as database:
-        store, added = Store(database), 0
+    with ExitStack() as resources:
+        store, added = open_store(settings, resources), 0
         search_id_of = _search_ids(store)
         total = check_archive(file, store, search_id_of)
         with tqdm(total=total, unit="photo", disable=None, leave=False) as progress:
@@ -70,10 +71,11 @@ def _search_ids(store: Store) -> Callable[[Header], str]:
 
 
 def reindex_collections(settings: ClientSettings, collections: Sequence[str]) -> None:
-    with closing(Database.of(settings)) as database:
-        with database.reading() as connection:
+    with ExitStack() as resources:
+        store = open_store(settings, resources)
+        with store.database.reading() as connection:
             names = [collection.name for collection in collection_rows.choose(connection, collections)]
-        asyncio.run(_reindex(LocalLibrary(settings, Store(database)), names))
+        asyncio.run(_reindex(LocalLibrary(settings, store), names))
 
 
 async def _reindex(library: LocalLibrary, names: Sequence[str]) -> None:

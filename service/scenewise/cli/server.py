@@ -42,7 +42,7 @@ def serve(settings: ServerSettings, folder: Tree | None, collection: str) -> Non
     with _listen(settings) as listener, closing(Database.of(settings, exclusive=True)) as database:
         host, port = listener.getsockname()[:2]
         url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-        store, services = Store(database), Future[Services]()
+        store, services = Store(database, settings.search_url), Future[Services]()
         originals = Originals(collection, folder.root, settings.max_body_mb) if folder else None
 
         def load() -> None:
@@ -76,6 +76,7 @@ def serve(settings: ServerSettings, folder: Tree | None, collection: str) -> Non
             yield
             watching.cancel()
             # Every request is finished. After this, uvicorn ends the process by the signal it was sent.
+            store.index.close()
             database.close()
 
         app = create_app(settings, services, lifespan)

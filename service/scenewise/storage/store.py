@@ -16,7 +16,7 @@ from scenewise.storage.duplicates.finder import DuplicateFinder
 from scenewise.storage.grouping import GroupWriter
 from scenewise.storage.keeping import Keeper
 from scenewise.storage.records import RecordStore
-from scenewise.storage.search.in_memory import InMemorySearch
+from scenewise.storage.search.choosing import open_index
 from scenewise.storage.sql import collection_rows
 from scenewise.storage.sql.collection_rows import CollectionRow
 from scenewise.storage.sql.database import Database
@@ -34,8 +34,9 @@ _GROUPS_AT_ONCE = 3
 
 
 class Store:
-    def __init__(self, database: Database) -> None:
-        self._database, self.index = database, InMemorySearch(database)
+    def __init__(self, database: Database, search_url: str | None = None) -> None:
+        """With a `search_url`, the index must be closed before the database."""
+        self._database, self.index = database, open_index(database, search_url)
         self.records, self.duplicates = RecordStore(database), DuplicateFinder(database)
         self.groups = GroupWriter(self.put_each, _GROUPS_AT_ONCE if database.has_many_writers else 1)
 

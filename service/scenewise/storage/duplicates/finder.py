@@ -4,10 +4,12 @@ from functools import lru_cache
 from time import monotonic
 
 from scenewise.domain.duplicates import Duplicates, Group, group
+from scenewise.errors import TooLarge
 from scenewise.storage.duplicates.candidates import Candidates, hashes_of, signs_of
 from scenewise.storage.duplicates.comparison import View, compare
 from scenewise.storage.likeness import Sight
 from scenewise.storage.sql.comparison_rows import Comparison, ComparisonRows
+from scenewise.storage.sql.counts import count_photos
 from scenewise.storage.sql.database import Database
 from scenewise.storage.sql.locks import last_settled_key
 from scenewise.storage.sql.photo_rows import open_photos, write_photos
@@ -15,6 +17,8 @@ from scenewise.storage.sql.photo_rows import open_photos, write_photos
 _TURN_SECONDS, _TURNS_PER_LOADING = 2.0, 10
 """A request compares for this long, or for this many times as long as it took to load the codes."""
 _VIEWS_KEPT = 32
+_MOST_PHOTOS = 2_000_000
+"""The codes of this many photos take about 1.6 GB while they are compared."""
 
 
 class DuplicateFinder:
@@ -32,6 +36,11 @@ class DuplicateFinder:
     def _compare_some(self, collection: str) -> None:
         start, done = monotonic(), []
         with open_photos(self._database, collection) as rows:
+            if count_photos(rows) > _MOST_PHOTOS:
+                raise TooLarge(
+                    f"Duplicates are found in collections of up to {_MOST_PHOTOS:,} photos. To find one "
+                    "photo's copies, search for the photos that are like it."
+                )
             if not ComparisonRows(rows).count_pending():
                 return
         # A photo is compared only with those of lower keys, so it waits until they are all committed.

@@ -21,8 +21,6 @@ _MAX_BEHIND = 64
 
 
 class InMemorySearch:
-    """Any other kind of index must offer the same four public methods."""
-
     def __init__(self, database: Database) -> None:
         self._database = database
         self._indexes: dict[str, _CollectionIndex] = {}
@@ -63,6 +61,9 @@ class InMemorySearch:
 
     def after_delete(self, collection: str) -> None:
         self._indexes.pop(collection, None)
+
+    def close(self) -> None:
+        self._indexes.clear()
 
     def _index_of(self, collection: CollectionRow) -> "_CollectionIndex":
         fresh = _CollectionIndex(self._database, collection)

@@ -1,7 +1,7 @@
 """Sets of photo keys, which may hold most of a collection and so are kept as arrays."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import overload
 
@@ -89,6 +89,11 @@ class KeySet(PhotoSet):
 
 NO_PHOTO = KeySet(np.empty(0, np.int64))
 EVERY_PHOTO = ~NO_PHOTO
+
+
+def is_one_of(column: sa.ColumnElement[int], numbers: Sequence[int]) -> sa.ColumnElement[bool]:
+    """The numbers are written into the statement, because a database takes only so many parameters."""
+    return column.in_(sa.bindparam(None, list(numbers), expanding=True, literal_execute=True))
 
 
 def as_one_text(keys: sa.Select) -> sa.Select:

@@ -1,36 +1,31 @@
 """The postings table answers filters, whose trees are translated here, and finds a query's exact words."""
 
-import operator
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, reduce
 
 import sqlalchemy as sa
 
-from scenewise.domain.english import forms, key_words
-from scenewise.domain.filters import MAX_WORDS, And, Condition, Exists, Holds, Not, OneOf, Or, Range, Reads
-from scenewise.storage.sql import terms
+from scenewise.domain.english import key_words
+from scenewise.domain.filters import MAX_WORDS, And, Condition, Holds, Not, Or, Reads
 from scenewise.storage.sql.key_sets import EVERY_PHOTO, NO_PHOTO, KeySet, as_one_text, read_keys
 from scenewise.storage.sql.photo_rows import PhotoRows
 from scenewise.storage.sql.schema import photos, postings
-from scenewise.storage.sql.terms import BY_PEOPLE, Source
+from scenewise.storage.sql.terms import BY_PEOPLE, Sought, Source, TermRange, sought_by, word_term, word_terms
 
 _MAX_COUNT = 1000
 """A word's photos are counted only this far, which is enough to find the rarest word."""
 EVERY_KEY = sa.select(photos.c.key).where(photos.c.collection_key == sa.bindparam("collection"))
 _POSTED = sa.select(postings.c.key).where(postings.c.collection_key == sa.bindparam("collection"))
-_COMPARISONS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
 
 
 def matching_keys(condition: Condition) -> sa.Select:
     """Select the key of each photo that matches, once. The statement takes the parameter `collection`."""
     match condition:
         case Holds(text):
-            each = (_with_terms(_word_terms(word, BY_PEOPLE)).distinct() for word in key_words(text))
+            each = (posted_under(word_terms(word, BY_PEOPLE)).distinct() for word in key_words(text))
             return _combine(sa.intersect, each)
         case Reads(words):
-            return _combine(
-                sa.intersect, (_with_terms([terms.word_term(word, Source.READ)]) for word in words)
-            )
+            return _combine(sa.intersect, (posted_under((word_term(word, Source.READ),)) for word in words))
         case Not(Not(part)):
             return matching_keys(part)
         case Not(part):
@@ -47,7 +42,7 @@ def matching_keys(condition: Condition) -> sa.Select:
         case Or(parts):
             return _combine(sa.union, map(matching_keys, parts))
         case _:
-            return _posted(condition).distinct()
+            return posted_under(sought_by(condition)).distinct()
 
 
 def read_matching(rows: PhotoRows, condition: Condition) -> KeySet:
@@ -64,35 +59,15 @@ def read_matching(rows: PhotoRows, condition: Condition) -> KeySet:
         case Or(parts):
             return ~read_matching(rows, And(list(map(Not, parts))))
         case _:
-            return read_keys(rows, as_one_text(_posted(condition)))
+            return read_keys(rows, as_one_text(posted_under(sought_by(condition))))
 
 
-def _posted(condition: OneOf | Range | Exists) -> sa.Select:
-    """A photo with several such values is selected several times."""
-    match condition:
-        case OneOf(field, values):
-            return _with_terms([terms.value_term(field, value) for value in values])
-        case Range():
-            return _POSTED.where(*_limits(condition))
-        case Exists(field):
-            prefix = terms.field_prefix(field)
-            return _POSTED.where(postings.c.term >= prefix, postings.c.term < prefix + terms.END)
-
-
-def _with_terms(either: list[bytes]) -> sa.Select:
-    return _POSTED.where(postings.c.term.in_(either))
-
-
-def _limits(condition: Range) -> Iterable[sa.ColumnElement[bool]]:
-    field, bounds = condition.field, condition.bounds
-    for kind, bound in bounds.items():
-        yield _COMPARISONS[kind](postings.c.term, terms.value_term(field, bound))
-    # A database seeks by one bound at each end, so the limits of the type are added only at an open end.
-    start = terms.type_prefix(field, next(iter(bounds.values())))
-    if not bounds.keys() & {"gt", "gte"}:
-        yield postings.c.term >= start
-    if not bounds.keys() & {"lt", "lte"}:
-        yield postings.c.term < start + terms.END
+def posted_under(sought: Sought) -> sa.Select:
+    """A photo with several of the terms is selected several times."""
+    if isinstance(sought, TermRange):
+        start, end = sought.prefix + sought.start, sought.prefix + sought.end
+        return _POSTED.where(postings.c.term >= start, postings.c.term < end)
+    return _POSTED.where(postings.c.term.in_(sought))
 
 
 def _combine(operation: Callable[..., sa.CompoundSelect], parts: Iterable[sa.Select]) -> sa.Select:
@@ -109,10 +84,10 @@ def keys_with_words(rows: PhotoRows, words: Sequence[str], sources: Sequence[Sou
     if not 1 <= len(words) <= MAX_WORDS:
         return NO_PHOTO
     if len(words) == 1:
-        return read_keys(rows, _keys_with_words(1), **_parameters([_word_terms(words[0], sources)]))
+        return read_keys(rows, _keys_with_words(1), **_parameters([word_terms(words[0], sources)]))
     counted = []
     for word in sorted(words, key=lambda word: (-len(word), word)):
-        either = _word_terms(word, sources)
+        either = word_terms(word, sources)
         if not (count := rows.execute(_COUNT, **_parameters([either])).scalar_one()):
             return NO_PHOTO
         counted.append((count, either))
@@ -120,11 +95,7 @@ def keys_with_words(rows: PhotoRows, words: Sequence[str], sources: Sequence[Sou
     return read_keys(rows, _keys_with_words(len(words)), **_parameters(rarest_first))
 
 
-def _word_terms(word: str, sources: Iterable[Source]) -> list[bytes]:
-    return [terms.word_term(form, source) for source in sources for form in forms(word)]
-
-
-def _parameters(words: list[list[bytes]]) -> dict[str, list[bytes]]:
+def _parameters(words: list[tuple[bytes, ...]]) -> dict[str, tuple[bytes, ...]]:
     return {f"terms_{n}": either for n, either in enumerate(words)}
 
 

@@ -47,7 +47,7 @@ class TextMatch(NamedTuple):
 
 
 ListReader = Callable[[list[bytes], list[list[bytes]], list[bytes]], dict[bytes, NDArray[np.int64]]]
-"""It returns the keys under each of some terms. It is also told what a perfect match holds: a form of
+"""It returns the keys under each of some terms. It is also told what a good match holds: a spelling of
 each word, and every pair."""
 
 
@@ -66,7 +66,8 @@ def keys_with_text(
     by_term = {_term(word): word for word in set(pairs.values()).union(*exact.values(), *near.values())}
     if read_lists:
         phrase = [_term(pairs[place]) for place in range(needed[0], needed[-1])]
-        posted = read_lists(list(by_term), [list(map(_term, either)) for either in exact.values()], phrase)
+        spellings = [list(map(_term, {*exact[place], *near.get(place, ())})) for place in needed]
+        posted = read_lists(list(by_term), spellings, phrase)
     else:
         as_text = rows.execute(_LISTS, terms=list(by_term))
         posted = {term: np.fromstring(keys, np.int64, sep=",") for term, keys in as_text}

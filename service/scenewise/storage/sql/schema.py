@@ -198,3 +198,30 @@ exclusions = sa.Table(
     sa.Column("content_hash", sa.Text, nullable=False),
     sa.Column("file", sa.JSON, nullable=False),
 )
+
+# `copy_rows.Copy` describes the columns. A row outlives its collection, until the copy has been dropped too.
+search_copies = sa.Table(
+    "search_copies",
+    tables,
+    sa.Column("collection_key", KEY, primary_key=True, autoincrement=False),
+    sa.Column("name", sa.Text, nullable=False),
+    sa.Column("centre", sa.LargeBinary, nullable=False),
+    *(
+        sa.Column(name, sa.BigInteger, nullable=False)
+        for name in ("first_size", "copied_key", "last_key", "turn", "finished_turn")
+    ),
+    sa.Column("claimed_until", sa.Double, nullable=False),
+)
+
+# Triggers add a row whenever a photo is added, changed or deleted in a collection that has a copy. `due` is
+# 0, until the photo is found to be gone. It is then the time at which the photo is to leave the copy.
+search_changes = sa.Table(
+    "search_changes",
+    tables,
+    sa.Column("number", KEY, primary_key=True),
+    sa.Column("collection_key", KEY, sa.ForeignKey("collections.key", ondelete="CASCADE"), nullable=False),
+    sa.Column("key", KEY, nullable=False),
+    sa.Column("due", sa.Double, nullable=False, server_default="0"),
+    sa.Index("search_changes_by_due", "collection_key", "due", "number"),
+    sqlite_autoincrement=True,
+)

@@ -7,13 +7,14 @@ Bytes behave alike in every database, and no user's text ever becomes part of a 
 import hashlib
 import struct
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from enum import Enum
 from functools import lru_cache
 
 from scenewise.domain.dates import dates_named_in
-from scenewise.domain.english import is_common
-from scenewise.domain.filters import NAME_FIELDS, Scalar
+from scenewise.domain.english import forms, is_common
+from scenewise.domain.filters import NAME_FIELDS, Exists, OneOf, Range, Scalar
 from scenewise.domain.photos import Photo
 from scenewise.domain.text import indexed_words, name_key, read_words, words
 from scenewise.domain.words import Words
@@ -22,6 +23,7 @@ END = b"\xff"
 """This byte sorts after anything that can follow a prefix."""
 
 _MAX_TEXT_BYTES = 256
+_FIELD, _HASH_BYTES = b"f", 8
 
 
 class Source(bytes, Enum):
@@ -37,6 +39,34 @@ class Source(bytes, Enum):
 
 
 BY_PEOPLE = (Source.ABOUT, Source.AROUND)
+
+
+@dataclass(frozen=True)
+class TermRange:
+    """A field's terms, from `prefix + start` up to but not including `prefix + end`."""
+
+    prefix: bytes
+    start: bytes = b""
+    end: bytes = END
+
+
+Sought = tuple[bytes, ...] | TermRange
+"""A photo is sought if it has any of these terms."""
+
+
+def sought_by(condition: OneOf | Range | Exists) -> Sought:
+    prefix = field_prefix(condition.field)
+    match condition:
+        case OneOf(field, values):
+            return tuple(value_term(field, value) for value in values)
+        case Range(field, bounds):
+            typed = type_prefix(field, next(iter(bounds.values())))
+            starts, ends = [typed], [typed + END]
+            for kind, bound in bounds.items():
+                edge = value_term(field, bound) + (b"\0" if kind in ("gt", "lte") else b"")
+                (starts if kind in ("gt", "gte") else ends).append(edge)
+            return TermRange(prefix, max(starts).removeprefix(prefix), min(ends).removeprefix(prefix))
+    return TermRange(prefix)
 
 
 def terms_of(photo: Photo) -> set[bytes]:
@@ -115,7 +145,12 @@ def _leaves(field: str, value: object) -> Iterator[tuple[str, Scalar]]:
 
 @lru_cache(1024)
 def field_prefix(field: str) -> bytes:
-    return b"f" + hashlib.blake2b(field.encode(), digest_size=8).digest()
+    return _FIELD + hashlib.blake2b(field.encode(), digest_size=_HASH_BYTES).digest()
+
+
+def split_value(term: bytes) -> tuple[bytes, bytes] | None:
+    """Return a value's term as its field's prefix and the rest, or None for a word's term."""
+    return (term[: 1 + _HASH_BYTES], term[1 + _HASH_BYTES :]) if term.startswith(_FIELD) else None
 
 
 def type_prefix(field: str, value: Scalar) -> bytes:
@@ -136,6 +171,11 @@ def value_term(field: str, value: Scalar) -> bytes:
 
 def word_term(word: str, source: Source) -> bytes:
     return source.value + _bounded(word)
+
+
+def word_terms(word: str, sources: Iterable[Source]) -> tuple[bytes, ...]:
+    """Return the terms of the word's singular and plural, in each of the sources."""
+    return tuple(word_term(form, source) for source in sources for form in forms(word))
 
 
 def _bounded(text: str) -> bytes:
