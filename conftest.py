@@ -23,6 +23,7 @@ from hypothesis import settings
 from PIL import Image
 
 import scenewise_models  # noqa: F401  This turns telemetry off before a test can import ONNX Runtime.
+from scenewise.storage import bucket as buckets
 from scenewise.storage.sql.database import Database
 from scenewise.storage.store import Store
 
@@ -187,6 +188,22 @@ def bucket(seaweedfs_server, monkeypatch):
 def milvus_server():
     with running_milvus() as server:
         yield server
+
+
+@pytest.fixture
+def bucket_calls(monkeypatch):
+    """A list that gains the name and the key of each call that this process's scenewise makes to a bucket."""
+    calls, new_client = [], buckets._new_client
+
+    def note(params, model, **_):
+        calls.append((model.name, params.get("Key")))
+
+    def noting_client():
+        (client := new_client()).meta.events.register("provide-client-params.s3", note)
+        return client
+
+    monkeypatch.setattr(buckets, "_new_client", noting_client)
+    return calls
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])

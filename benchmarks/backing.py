@@ -152,7 +152,7 @@ class SeaweedServer:
     """A real SeaweedFS, on free loopback ports. `environment` holds the variables that lead to its S3."""
 
     def __init__(self, programs: Path, folder: Path) -> None:
-        import boto3
+        from botocore.session import Session
 
         key, secret = secrets.token_hex(10), secrets.token_hex(20)
         admin = {
@@ -174,8 +174,8 @@ class SeaweedServer:
             "master.telemetry": "false",
             "master.electionTimeout": "100ms",
             "master.heartbeatInterval": "30ms",
-            "master.volumeSizeLimitMB": 64,
-            "volume.max": 1000,
+            "master.volumeSizeLimitMB": 1000,
+            "volume.max": 20,
             "volume.minFreeSpace": 0,
             "s3.config": "s3.json",
             "s3.port.iceberg": 0,
@@ -196,7 +196,8 @@ class SeaweedServer:
             "AWS_SECRET_ACCESS_KEY": secret,
             "AWS_EC2_METADATA_DISABLED": "true",
         }
-        self.client = boto3.Session(key, secret, region_name="us-east-1").client("s3", endpoint_url=endpoint)
+        keys = {"aws_access_key_id": key, "aws_secret_access_key": secret}
+        self.client = Session().create_client("s3", "us-east-1", endpoint_url=endpoint, **keys)
 
     def wait(self) -> None:
         deadline = time.monotonic() + 120
@@ -216,12 +217,16 @@ class SeaweedServer:
 
 
 class NewBucket:
-    """An empty bucket of a SeaweedServer."""
+    """The server's one bucket, emptied. A second bucket would wait 15 seconds for its first volume."""
 
     def __init__(self, server: SeaweedServer) -> None:
-        self.client, self.env, self.name = server.client, server.environment, f"b{secrets.token_hex(6)}"
+        self.client, self.env, self.name = server.client, server.environment, "pictures"
         self.url = f"s3://{self.name}"
-        self.client.create_bucket(Bucket=self.name)
+        if not self.client.list_buckets().get("Buckets"):
+            self.client.create_bucket(Bucket=self.name)
+        while listed := self.client.list_objects_v2(Bucket=self.name).get("Contents"):
+            keys = [{"Key": one["Key"]} for one in listed]
+            assert not self.client.delete_objects(Bucket=self.name, Delete={"Objects": keys}).get("Errors")
 
     def put(self, key: str, data: bytes) -> None:
         self.client.put_object(Bucket=self.name, Key=key, Body=data)

@@ -68,7 +68,7 @@ class Overloaded(ServiceError):
 
 
 class Unavailable(ServiceError):
-    """The models are still loading, or the database or a bucket cannot be used."""
+    """The models are still loading, or the database cannot be used."""
 
     status, code = 503, "unavailable"
 
@@ -85,6 +85,10 @@ class ModelUnavailable(ServiceError):
     """A model that is loaded on first use could not be downloaded or built. Waiting will not mend it."""
 
     status, code = 503, "model_unavailable"
+
+
+class BucketUnavailable(Unavailable):
+    """Object storage does not answer, or is busy."""
 
 
 class BucketRefused(ServiceError):

@@ -74,6 +74,9 @@ class DatabaseSettings(Settings):
     search_url: str | None = Field(
         None, description="search on this Milvus, as http://HOST:PORT (default: an index in the process)"
     )
+    preview_url: str | None = Field(
+        None, description="keep previews under s3://BUCKET/PREFIX (default: in the database)"
+    )
 
 
 class PipelineSettings(EngineSettings):

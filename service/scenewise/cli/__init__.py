@@ -28,6 +28,7 @@ COMMANDS = {
     "import": ("commands", "Add the collections in an exported file."),
     "reindex": ("commands", "Move collections to the present models."),
     "rebuild-search": ("commands", "Copy collections to Milvus afresh."),
+    "move-previews": ("commands", "Move the database's previews into the bucket of --preview-url."),
     "train": ("model_commands", "Train the shipped models from COCO-format data."),
     "finetune": ("model_commands", "Adapt captions and search to your own captioned photos."),
     "evaluate": ("model_commands", "Score captions, search, objects and relations."),

@@ -291,3 +291,14 @@ def rebuild_search_command(settings: DatabaseSettings, collections: tuple[str, .
     from scenewise.cli.rebuilding import rebuild_search
 
     rebuild_search(settings, settings.search_url, collections, drop)
+
+
+@command()
+@with_settings(DatabaseSettings)
+def move_previews_command(settings: DatabaseSettings) -> None:
+    """Servers with the same --preview-url may go on running. Run it again to resume."""
+    if not settings.preview_url:
+        raise click.UsageError("name the bucket with --preview-url s3://BUCKET/PREFIX")
+    from scenewise.cli.maintenance import move_previews
+
+    move_previews(settings)

@@ -1,4 +1,4 @@
-"""The work of `export`, `import` and `reindex`, which open the database even while a server is using it."""
+"""The work of `export`, `import`, `reindex` and `move-previews`, which may run beside a server."""
 
 import asyncio
 import os
@@ -18,6 +18,7 @@ from scenewise.errors import DatabaseDamaged, InvalidRequest
 from scenewise.library.local import LocalLibrary
 from scenewise.settings import ClientSettings, DatabaseSettings
 from scenewise.storage.archive import Header, check_archive, read_archive, write_archive
+from scenewise.storage.previews import Previews
 from scenewise.storage.sql import collection_rows
 from scenewise.storage.sql.database import Database
 from scenewise.storage.store import Store
@@ -68,6 +69,15 @@ def _search_ids(store: Store) -> Callable[[Header], str]:
     return lambda header: (
         stored.get(header.name, header.search_id) if header.search_id in shipped else header.search_id
     )
+
+
+def move_previews(settings: DatabaseSettings) -> None:
+    moved = 0
+    with closing(Database.of(settings)) as database, tqdm(unit="file", disable=None, leave=False) as progress:
+        for count in Previews(database).move_to_bucket():
+            moved += count
+            progress.update(count)
+    print(f"Previews and copies of uploads moved: {moved:,}", file=sys.stderr)
 
 
 def reindex_collections(settings: ClientSettings, collections: Sequence[str]) -> None:

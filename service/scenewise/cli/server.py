@@ -45,6 +45,8 @@ def serve(settings: ServerSettings, folder: Tree | None, collection: str) -> Non
         store, services = Store(database, settings.search_url), Future[Services]()
         originals = Originals(collection, folder.root, settings.max_body_mb) if folder else None
 
+        store.previews.check()
+
         def load() -> None:
             try:
                 library = LocalLibrary(settings, store)

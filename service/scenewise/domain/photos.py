@@ -173,6 +173,9 @@ class NewPhoto:
     """If this is set and the photo replaces another, the other's metadata is kept."""
     unread_file: bytes | None = None
     """This is kept until the photo's text is read."""
+    preview_name: str | None = None
+    unread_name: str | None = None
+    """The store sets these two once it has uploaded the preview and the file to a bucket."""
 
     @property
     def is_scanned(self) -> bool:

@@ -13,7 +13,8 @@ class Task:
 
     key: int
     photo: Photo
-    preview: bytes
+    preview: bytes | str
+    """A text is the name of its object in a bucket."""
 
 
 @with_config(use_attribute_docstrings=True)

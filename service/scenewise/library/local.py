@@ -51,6 +51,8 @@ class LocalLibrary(LocalDescriber, LocalRecords):
         self._captions = caption_model(self._engine, settings)
         self._searcher = Searcher(self._engine, self.inference, store, self._search_id)
         self._eraser = ThreadPoolExecutor(4, "eraser")  # Deleting a large collection takes minutes.
+        # A bucket may be slow. Here it holds no thread that a search needs.
+        self._fetchers = ThreadPoolExecutor(32 if store.database.objects.url else 4, "preview")
         works = [self._model_work(Upgrade)]
         if self._engine.reader.is_installed:
             works.append(text_work(self.inference, self._text_queue))
@@ -121,10 +123,12 @@ class LocalLibrary(LocalDescriber, LocalRecords):
         return await asyncio.to_thread(self._store.get, collection, photo_id)
 
     async def preview(self, collection: str, photo_id: str) -> bytes:
-        return await asyncio.to_thread(self._store.preview, collection, photo_id)
+        return (await self.hashed_preview(collection, photo_id))[1]
 
     async def hashed_preview(self, collection: str, photo_id: str) -> tuple[str, bytes]:
-        return await asyncio.to_thread(self._store.hashed_preview, collection, photo_id)
+        return await asyncio.wrap_future(
+            self._fetchers.submit(self._store.hashed_preview, collection, photo_id)
+        )
 
     async def edit(self, collection: str, photo_id: str, edit: Edit) -> Photo:
         return await self._write(lambda: self._store.edit(collection, photo_id, edit))

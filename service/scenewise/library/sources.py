@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from scenewise.domain.files import is_in_bucket, parent_of
-from scenewise.errors import BucketRefused, TooLarge, Unavailable
+from scenewise.errors import BucketRefused, BucketUnavailable, TooLarge
 from scenewise.settings import MEGABYTE
 from scenewise.storage.bucket import Bucket, Listed, cause_of, split_url
 
@@ -144,7 +144,7 @@ class BucketSource(Source):
         _check_size(int(size_in(stamp) or 0), max_mb)
         try:
             return self._bucket.get(split_url(path)[1], stamp.partition(_ETAG)[2])
-        except (BucketRefused, Unavailable) as error:
+        except (BucketRefused, BucketUnavailable) as error:
             self.has_any()  # This raises too, unless the fault is the object's.
             cause = cause_of(error.s3_code) if isinstance(error, BucketRefused) else str(error)
             raise OSError(None, cause) from None

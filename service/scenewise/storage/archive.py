@@ -20,6 +20,7 @@ from scenewise.domain.files import FileRecord, StoredFile
 from scenewise.domain.photos import NewPhoto, Photo
 from scenewise.domain.words import SetAside
 from scenewise.errors import InvalidRequest
+from scenewise.storage.previews import ExportHold
 from scenewise.storage.records import Record
 from scenewise.storage.sql import collection_rows
 from scenewise.storage.sql.column_types import pack_vector, unpack_unit_vector
@@ -108,18 +109,20 @@ def write_archive(database: Database, names: Sequence[str], file: IO[bytes]) -> 
     def write(line: _Line) -> None:
         file.write(_LINE.dump_json(line, exclude_computed_fields=True) + b"\n")
 
-    count = losses = 0
+    count, losses, hold = 0, 0, ExportHold(database)
+    hold.renew()
     with database.reading() as connection:
         collections = collection_rows.choose(connection, names)
         file.write(to_json(_FIRST_LINE) + b"\n")
         for collection in collections:
             write(Header(name=collection.name, search_id=collection.search_id))
-            rescue = Rescue(PhotoRows(connection, collection))
+            rescue = Rescue(PhotoRows(connection, collection), database.objects)
             for stored in rescue.photos():
                 vector, preview = map(base64.b64encode, (pack_vector(stored.vector), stored.preview))
                 unread = base64.b64encode(stored.unread_file or b"")
                 write(_Entry(photo=stored.photo, vector=vector, preview=preview, unread_file=unread))
                 count += 1
+                hold.renew()
             for words, preview in rescue.set_aside():
                 write(_SetAside(words=words, preview=base64.b64encode(preview)))
             for excluded in rescue.exclusions():

@@ -7,10 +7,11 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
+from functools import cache
 from threading import Lock
 from typing import Any, NamedTuple
 
-from scenewise.errors import BucketRefused, StartupError, Unavailable
+from scenewise.errors import BucketRefused, BucketUnavailable, StartupError
 
 _URL = re.compile(r"s3://([\w.-]+)(?:/(.*))?", re.ASCII | re.DOTALL)
 _TRIES = 3
@@ -51,7 +52,7 @@ def cause_of(s3_code: str) -> str:
 
 
 class Bucket:
-    """A method raises Unavailable if the endpoint does not work, and BucketRefused if it says no."""
+    """A method raises BucketUnavailable if the endpoint does not work, and BucketRefused if it says no."""
 
     def __init__(self, name: str) -> None:
         self.name, self._lock = name, Lock()
@@ -97,17 +98,17 @@ class Bucket:
     @contextmanager
     def _calling(self, action: str, key: str) -> Iterator[Any]:
         client = self._connected()
-        from botocore import exceptions
+        from botocore import exceptions, parsers
 
         try:
             yield client
-        except (exceptions.BotoCoreError, exceptions.ClientError) as error:
+        except (exceptions.BotoCoreError, exceptions.ClientError, parsers.ResponseParserError) as error:
             reply = error.response if isinstance(error, exceptions.ClientError) else {}
             code = reply.get("Error", {}).get("Code") or type(error).__name__
             status = reply.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
             broken = exceptions.ConnectionError, exceptions.HTTPClientError, exceptions.IncompleteReadError
             if code not in _CAUSES and (isinstance(error, broken) or status >= 500 or status == 429):
-                raise Unavailable(
+                raise BucketUnavailable(
                     f"Cannot {action} s3://{self.name}/{key}. The endpoint is down or busy ({code})."
                 ) from None
             raise self._refusal(action, key, code) from None
@@ -121,11 +122,19 @@ class Bucket:
         return self._client
 
 
+@cache
+def _service_models() -> Any:
+    """Reading these takes most of the time that making a client does."""
+    from botocore.loaders import create_loader
+
+    return create_loader()
+
+
 def _new_client() -> Any:
     try:
-        import boto3
         from botocore.config import Config
         from botocore.exceptions import BotoCoreError, ClientError
+        from botocore.session import Session
     except ImportError as error:
         raise StartupError('Buckets need the extra s3. Install scenewise as "scenewise[cpu,s3]".') from error
     # Each thread keeps a connection. A pool that overflowed would log the endpoint.
@@ -133,7 +142,8 @@ def _new_client() -> Any:
         connect_timeout=5, read_timeout=20, retries={"mode": "standard"}, max_pool_connections=256
     )
     try:
-        return boto3.Session().client("s3", config=config)
+        (session := Session()).register_component("data_loader", _service_models())
+        return session.create_client("s3", config=config)
     except (BotoCoreError, ClientError, ValueError) as error:
         raise StartupError(
             f"AWS's settings cannot be used ({type(error).__name__}). Check AWS_PROFILE and the two keys, "

@@ -9,7 +9,7 @@ from scenewise.storage.keeping import Keeper
 from scenewise.storage.sql.counts import count_photos
 from scenewise.storage.sql.database import Database
 from scenewise.storage.sql.erasing import LARGEST_STEP, Pacer
-from scenewise.storage.sql.photo_rows import open_photos
+from scenewise.storage.sql.photo_rows import PhotoRows, open_photos, write_photos
 from scenewise.storage.sql.selecting import choose_keys, read_photos
 
 
@@ -33,12 +33,15 @@ def delete_photos(database: Database, collection: str, deletion: Deletion) -> De
 
 def _delete_last(database: Database, collection: str, due: list[tuple[int, Photo]], count: int) -> list[int]:
     """Delete the last photos of the list, but for those that have changed, whose keys are returned."""
-    seen, changed = dict(due[-count:]), []
-    with open_photos(database, collection, writing=True) as rows:
-        keeper, stored = Keeper(rows), read_photos(rows, list(seen))
+    seen = dict(due[-count:])
+
+    def delete(rows: PhotoRows) -> list[int]:
+        keeper, stored, changed = Keeper(rows), read_photos(rows, list(seen)), []
         for key, photo in seen.items():
             if key in stored and stored[key].version() == photo.version():
                 keeper.erase(photo)
             else:
                 changed.append(key)
-    return changed
+        return changed
+
+    return write_photos(database, collection, delete, alone=True)

@@ -12,7 +12,7 @@ from scenewise.storage.keeping import Keeper
 from scenewise.storage.likeness import tone_of
 from scenewise.storage.sql import file_rows
 from scenewise.storage.sql.database import Database
-from scenewise.storage.sql.photo_rows import PhotoRows, open_photos
+from scenewise.storage.sql.photo_rows import PhotoRows, open_photos, write_photos
 from scenewise.storage.sql.set_aside_rows import SetAsideRows
 
 Record = tuple[SetAside, bytes] | StoredFile
@@ -34,7 +34,8 @@ class RecordStore:
 
     def change_files(self, collection: str, changes: FileChanges) -> list[StoredFile]:
         """Return what is stored afterwards under the ids that the changes name."""
-        with open_photos(self._database, collection, writing=True) as rows:
+
+        def change(rows: PhotoRows) -> list[StoredFile]:
             keeper = Keeper(rows)
             _move(rows, keeper, changes.moves)
             present = rows.existing([*changes.missing, *changes.removed])
@@ -46,6 +47,8 @@ class RecordStore:
                 keeper.remove(rows.get(key))
             keeper.hand_on()
             return file_rows.files_under(rows, changes.ids())
+
+        return write_photos(self._database, collection, change, alone=True)
 
     def admit(self, collection: str, photo_id: str) -> StoredFile:
         with open_photos(self._database, collection, writing=True) as rows:
@@ -66,9 +69,11 @@ class RecordStore:
             return aside.preview(aside.get(number))
 
     def restore(self, collection: str, number: int, photo_id: str | None) -> Photo:
-        with open_photos(self._database, collection, writing=True) as rows:
+        def restore(rows: PhotoRows) -> Photo:
             entry = SetAsideRows(rows).get(number)
             return Keeper(rows).restore(entry, rows.get(photo_id or entry.id))
+
+        return write_photos(self._database, collection, restore, alone=True)
 
     def erase(self, collection: str, number: int) -> SetAside:
         def erase() -> SetAside:

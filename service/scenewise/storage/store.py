@@ -10,11 +10,12 @@ from scenewise.domain.filters import Filter
 from scenewise.domain.photos import AddedPhoto, Addition, Collection, Edit, NewPhoto, Page, Photo
 from scenewise.domain.queries import Floats, Found, Order, Query, SearchOptions
 from scenewise.domain.timeline import Timeline
-from scenewise.errors import Conflict, DatabaseBusy, ModelMismatch, NotFound
+from scenewise.errors import BucketRefused, BucketUnavailable, Conflict, DatabaseBusy, ModelMismatch, NotFound
 from scenewise.storage.deleting import delete_photos
 from scenewise.storage.duplicates.finder import DuplicateFinder
 from scenewise.storage.grouping import GroupWriter
 from scenewise.storage.keeping import Keeper
+from scenewise.storage.previews import Previews
 from scenewise.storage.records import RecordStore
 from scenewise.storage.search.choosing import open_index
 from scenewise.storage.sql import collection_rows
@@ -30,6 +31,7 @@ from scenewise.storage.sql.snapshot import Snapshot
 from scenewise.storage.sql.vocabulary import Vocabulary
 
 _ROWS_AT_ONCE = 1000
+_FAILS_EVERY_PHOTO = (DatabaseBusy, ModelMismatch, BucketUnavailable, BucketRefused)
 _GROUPS_AT_ONCE = 3
 
 
@@ -38,6 +40,7 @@ class Store:
         """With a `search_url`, the index must be closed before the database."""
         self._database, self.index = database, open_index(database, search_url)
         self.records, self.duplicates = RecordStore(database), DuplicateFinder(database)
+        self.previews = Previews(database)
         self.groups = GroupWriter(self.put_each, _GROUPS_AT_ONCE if database.has_many_writers else 1)
 
     @property
@@ -54,9 +57,10 @@ class Store:
         """
 
         def put(rows: PhotoRows) -> tuple[CollectionRow, list[Photo]]:
-            return rows.collection, _put(rows, search_id, additions, overwrite)
+            return rows.collection, _put(rows, search_id, uploaded, overwrite)
 
-        target, stored = write_photos(self._database, collection, put, search_id, creating=True)
+        with self.previews.uploaded(additions) as uploaded:
+            target, stored = write_photos(self._database, collection, put, search_id, creating=True)
         self.index.after_add(target, len(stored))
         return stored
 
@@ -71,7 +75,7 @@ class Store:
             try:
                 stored = self.put(collection, search_id, additions, overwrite=overwrite)
             except Exception as error:
-                if len(additions) <= 1 or isinstance(error, DatabaseBusy | ModelMismatch):
+                if len(additions) <= 1 or isinstance(error, _FAILS_EVERY_PHOTO):
                     return [error] * len(additions)
             else:
                 by_id = {photo.id: photo for photo in stored}
@@ -89,12 +93,13 @@ class Store:
             if known := with_content(rows, new.photo.content_hash):
                 return rows.collection, AddedPhoto(**vars(known), unchanged=True)
             free_id = next(one for one in numbered_ids(new.photo.id) if not rows.existing([one]))
-            placed = replace(new, photo=replace(new.photo, id=free_id))
+            placed = replace(uploaded, photo=replace(new.photo, id=free_id))
             if not (stored := _put(rows, search_id, [placed], overwrite=False)):
                 raise NotAlone  # Another writer has just taken the id.
             return rows.collection, AddedPhoto(**vars(stored[0]))
 
-        target, added = write_photos(self._database, collection, put, search_id, creating=True)
+        with self.previews.uploaded([new]) as (uploaded,):
+            target, added = write_photos(self._database, collection, put, search_id, creating=True)
         self.index.after_add(target, int(not added.unchanged))
         return added
 
@@ -164,13 +169,17 @@ class Store:
             return rows.get(photo_id)
 
     def preview(self, collection: str, photo_id: str) -> bytes:
-        with open_photos(self._database, collection) as rows:
-            return rows.preview(photo_id)
+        return self.hashed_preview(collection, photo_id)[1]
 
     def hashed_preview(self, collection: str, photo_id: str) -> tuple[str, bytes]:
         """Return the photo's content hash and its preview, as one transaction sees them."""
-        with open_photos(self._database, collection) as rows:
-            return rows.hashed_preview(photo_id)
+        tried = None
+        while True:  # The object is erased if the photo is replaced before it is fetched.
+            with open_photos(self._database, collection) as rows:
+                content_hash, stored = rows.stored_preview(photo_id)
+            if (jpeg := self._database.objects.load(stored)) or stored == tried:
+                return content_hash, jpeg
+            tried = stored
 
     def vector(self, collection: str, search_id: str, photo_id: str) -> Floats:
         with open_photos(self._database, collection, search_id) as rows:

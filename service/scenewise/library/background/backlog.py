@@ -11,7 +11,7 @@ from typing import Any, Generic, TypeVar
 
 from scenewise.domain.photos import Photo
 from scenewise.domain.work import Progress, Task
-from scenewise.errors import InvalidRequest, NotFound, ServiceError
+from scenewise.errors import BucketRefused, BucketUnavailable, InvalidRequest, NotFound, ServiceError
 from scenewise.library.originals import Originals
 from scenewise.storage.sql.database import Database
 from scenewise.storage.sql.work_queue import LEASE_SECONDS, WorkQueue, read_heads
@@ -142,7 +142,8 @@ class Backlog:
                 ):
                     with suppress(InvalidRequest):
                         return await work.run(task.photo, data)
-                return await work.run(task.photo, task.preview)
+                preview = await asyncio.wrap_future(self._database.objects.start_loading(task.preview))
+                return await work.run(task.photo, preview)
 
         outcomes = asyncio.gather(*map(attempt, tasks), return_exceptions=True)
         try:
@@ -157,6 +158,9 @@ class Backlog:
                 trace = None if isinstance(error, ServiceError) else error
                 logger.warning("The work '%s' failed on '%s' in '%s': %s", *place, exc_info=trace)
         await self._call(queue.settle, results)
+        for error in results.values():
+            if isinstance(error, BucketRefused | BucketUnavailable):  # Every other photo would fail too.
+                raise error
 
     async def _take_steps(self, steps: Iterator[None]) -> None:
         """Each step is followed by as long a rest, in which a writer that was waiting gets its turn."""

@@ -51,13 +51,17 @@ class DuplicateFinder:
             candidates = Candidates(keys, codes)
             deadline = monotonic() + max(_TURN_SECONDS, _TURNS_PER_LOADING * (monotonic() - start))
 
+            pending = [(place, key) for place, key in enumerate(keys) if key not in codes]
+            objects = self._database.objects
+            ahead: dict[int, tuple] = {}
+
             @lru_cache(_VIEWS_KEPT)
             def view_of(key: int) -> View:
-                return View(Sight(*stored.sight(key)))
+                return View(Sight(*ahead.get(key) or stored.sights([key], objects)[key]))
 
-            for place, key in enumerate(keys):
-                if key in codes:
-                    continue
+            for turn, (place, key) in enumerate(pending):
+                if key not in ahead:  # A bucket is slow to answer, so it is asked for several at once.
+                    ahead = stored.sights([key for _, key in pending[turn : turn + _VIEWS_KEPT]], objects)
                 view = view_of(key)
                 hashes, signs = hashes_of(view.sketch), signs_of(stored.vector(key))
                 relations = {

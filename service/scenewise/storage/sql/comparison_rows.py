@@ -7,7 +7,9 @@ import sqlalchemy as sa
 
 from scenewise.domain.duplicates import Duplicate, Link, Linked, Match, Relation
 from scenewise.domain.queries import Floats
+from scenewise.storage.objects import Objects
 from scenewise.storage.sql.column_types import unpack_vector
+from scenewise.storage.sql.object_rows import PREVIEW, preview_in
 from scenewise.storage.sql.photo_rows import IN_COLLECTION, PhotoRows
 from scenewise.storage.sql.postings import EVERY_KEY
 from scenewise.storage.sql.schema import comparisons, photos, previews, vectors
@@ -17,8 +19,7 @@ _IS_OWN = comparisons.c.collection_key == sa.bindparam("collection")
 _IS_PENDING = ~sa.exists().where(comparisons.c.key == photos.c.key)
 _LINKS = sa.select(*comparisons.c["key", "other_key", "relation"])
 _LINKS = _LINKS.where(_IS_OWN, comparisons.c.relation.is_not(None))
-_SIGHT = sa.select(*photos.c["content_hash", "width", "height", "taken"], previews.c.jpeg).join(previews)
-_SIGHT = _SIGHT.where(photos.c.key == sa.bindparam("photo"))
+_SIGHTS = sa.select(*photos.c["content_hash", "width", "height", "taken", "key"], *PREVIEW).join(previews)
 _VECTOR = sa.select(vectors.c.vector).where(vectors.c.key == sa.bindparam("photo"))
 _FACTS = sa.select(
     *photos.c["key", "content_hash", "width", "height", "taken", "missing"],
@@ -49,8 +50,11 @@ class ComparisonRows:
     def codes(self) -> dict[int, bytes]:
         return dict(self._rows.execute(sa.select(*comparisons.c["key", "codes"]).where(_IS_OWN)).all())
 
-    def sight(self, key: int) -> tuple[str, int, int, str | None, bytes]:
-        return tuple(self._rows.execute(_SIGHT, photo=key).one())
+    def sights(self, keys: list[int], objects: Objects) -> dict[int, tuple]:
+        """Return the fields of each photo's `Sight`."""
+        rows = self._with_keys(_SIGHTS, keys)
+        loaded = objects.load_all(map(preview_in, rows))
+        return {row.key: (*row[:4], preview) for row, preview in zip(rows, loaded, strict=True)}
 
     def vector(self, key: int) -> Floats:
         return unpack_vector(self._rows.execute(_VECTOR, photo=key).scalar_one())

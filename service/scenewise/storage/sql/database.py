@@ -2,6 +2,7 @@
 
 import logging
 import math
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
@@ -21,6 +22,8 @@ from scenewise.errors import (
     Unavailable,
 )
 from scenewise.settings import DatabaseSettings
+from scenewise.storage.objects import Objects
+from scenewise.storage.sql import object_rows
 from scenewise.storage.sql.backends import choose_backend, is_damage, is_disk_full, is_lock_timeout, is_race
 from scenewise.storage.sql.migrating import NewerSchema, migrate
 from scenewise.storage.sql.schema import tables
@@ -36,13 +39,21 @@ _HAS_FIRST_RELEASE = sa.text(
 
 class Database:
     def __init__(
-        self, data_dir: Path, url: str | None = None, *, exclusive: bool = False, rescuing: bool = False
+        self,
+        data_dir: Path,
+        url: str | None = None,
+        *,
+        exclusive: bool = False,
+        rescuing: bool = False,
+        preview_url: str | None = None,
     ) -> None:
         """With SQLite, one `exclusive` process at a time may use the folder. PostgreSQL needs no folder.
 
         For `rescuing`, the database is opened even if damage or a full disk keeps it at an older schema.
         """
-        self._backend = choose_backend(data_dir, url)
+        self._backend, self.objects = choose_backend(data_dir, url), Objects(preview_url)
+        self.written = threading.Event()
+        """This is set after each commit of a write."""
         self.name, self.has_many_writers = self._backend.name, self._backend.files is None
         self._is_shareable, self._next_check = False, 0.0
         self._quiet_until = math.inf  # A failure to open is reported once, by the command.
@@ -56,6 +67,8 @@ class Database:
                 resources.callback(self._backend.engine.dispose)
                 with suppress(*(DatabaseDamaged, DiskFull, ValueError) if rescuing else ()):
                     self._migrate()
+                    with suppress(DatabaseDamaged):  # The other tables can still be served.
+                        self._check_objects()
             except filelock.Timeout as error:
                 raise StartupError(
                     f"Another scenewise is using {data_dir}. Stop that server, or change --data-dir."
@@ -77,7 +90,7 @@ class Database:
 
     @staticmethod
     def of(settings: DatabaseSettings, **options: bool) -> "Database":
-        return Database(settings.data_dir, settings.database_url, **options)
+        return Database(settings.data_dir, settings.database_url, preview_url=settings.preview_url, **options)
 
     def reading(self) -> AbstractContextManager[sa.Connection]:
         """Begin a transaction in which every statement sees the same snapshot."""
@@ -90,6 +103,7 @@ class Database:
             yield connection
         if self._backend.files:
             self._backend.files.after_write()
+        self.written.set()
 
     def deleting(self, change: Callable[[], Result]) -> Result:
         """Run a change that deletes data. Even that needs some disk, so on a full one it gets the reserve."""
@@ -122,6 +136,9 @@ class Database:
             self._next_check = time.monotonic() + _SECONDS_BETWEEN_CHECKS
         return self._is_shareable
 
+    def before_closing(self, callback: Callable[[], None]) -> None:
+        self._resources.callback(callback)
+
     def close(self) -> None:
         self._resources.close()
 
@@ -143,6 +160,17 @@ class Database:
                 self._quiet_until = time.monotonic() + _SECONDS_BETWEEN_LOGS
                 logger.error("%s failed: %s", self.name, cause)
             raise _for_a_client(error, cause) from error
+
+    def _check_objects(self) -> None:
+        """Elsewhere, every preview would seem lost. Another place is accepted only if it has the newest."""
+        with self.reading() as connection:
+            if (recorded := object_rows.recorded_url(connection)) in (None, self.objects.url):
+                return
+            name = object_rows.newest_name(connection)
+        if name and not (self.objects.url and self.objects.load(name)):
+            raise StartupError(f"Its previews are in {recorded}. Set SCENEWISE_PREVIEW_URL to that.")
+        with self.writing() as connection:
+            object_rows.record_url(connection, self.objects.url)
 
     def _migrate(self) -> None:
         with self._transaction(self._backend.begin_migrating) as connection:

@@ -11,12 +11,14 @@ from pydantic import TypeAdapter
 from scenewise.domain.photos import NewPhoto, Photo
 from scenewise.domain.queries import Floats
 from scenewise.errors import NotFound, Raced
+from scenewise.storage.objects import Stored
 from scenewise.storage.sql import collection_rows
 from scenewise.storage.sql.collection_rows import CollectionRow, Lock
 from scenewise.storage.sql.column_types import pack_vector, unpack_vector
 from scenewise.storage.sql.database import Database
 from scenewise.storage.sql.inserting import insert_rows
 from scenewise.storage.sql.locks import NotAlone, draw_keys
+from scenewise.storage.sql.object_rows import PREVIEW, claim, columns_for, preview_in
 from scenewise.storage.sql.reposting import repost
 from scenewise.storage.sql.schema import (
     photos,
@@ -44,14 +46,18 @@ _HOLD = sa.select(photos.c.key).where(photos.c.key.in_(sa.bindparam("keys"))).or
 _HOLD = _HOLD.with_for_update()
 _UPDATE = photos.update().where(_IS_PHOTO)
 _DELETE = photos.delete().where(_IS_PHOTO)
-_PREVIEW = sa.select(photos.c.content_hash, previews.c.jpeg).join(previews).where(_IS_PHOTO)
-_UNREAD_FILE = sa.select(unread_files.c.file).join(photos).where(_IS_PHOTO)
+_PREVIEW = sa.select(photos.c.content_hash, *PREVIEW).join(previews).where(_IS_PHOTO)
+_UNREAD_FILE = sa.select(unread_files).join(photos).where(_IS_PHOTO)
 _VECTOR = sa.select(vectors.c.vector).join(photos).where(_IS_PHOTO)
 _PHOTO = TypeAdapter(Photo)
 
 
 def to_photo(row: sa.Row) -> Photo:
     return _PHOTO.validate_python(row._asdict())
+
+
+class _Unfetched(Exception):
+    """A transaction has asked for these objects, and must be run again once they are fetched."""
 
 
 class PhotoRows:
@@ -63,6 +69,8 @@ class PhotoRows:
 
     def __init__(self, connection: sa.Connection, collection: CollectionRow, is_shared: bool = False) -> None:
         self.connection, self.collection, self.is_shared = connection, collection, is_shared
+        self.fetched: Mapping[str, bytes] | None = None
+        self.unfetched: set[str] = set()
 
     def execute(self, statement: sa.Executable, **parameters: object) -> sa.CursorResult:
         """Run a statement whose parameter `collection` is this collection's key."""
@@ -89,14 +97,22 @@ class PhotoRows:
         return {row.id: to_photo(row) for row in self.execute(PHOTOS.where(IS_LISTED), ids=ids)}
 
     def preview(self, photo_id: str) -> bytes:
-        return self._one(_PREVIEW, photo_id).jpeg
+        """This is for `write_photos`. An object that it has not fetched yet is noted, and seems empty."""
+        assert self.fetched is not None
+        if isinstance(stored := self.stored_preview(photo_id)[1], bytes):
+            return stored
+        if stored not in self.fetched:
+            self.unfetched.add(stored)
+        return self.fetched.get(stored, b"")
 
-    def hashed_preview(self, photo_id: str) -> tuple[str, bytes]:
-        content_hash, jpeg = self._one(_PREVIEW, photo_id)
-        return content_hash, jpeg
+    def stored_preview(self, photo_id: str) -> tuple[str, Stored]:
+        """Also return the photo's content hash."""
+        row = self._one(_PREVIEW, photo_id)
+        return row.content_hash, preview_in(row)
 
-    def unread_file(self, photo_id: str) -> bytes | None:
-        return self.execute(_UNREAD_FILE, photo=photo_id).scalar()
+    def unread_file(self, photo_id: str) -> Stored | None:
+        row = self.execute(_UNREAD_FILE, photo=photo_id).first()
+        return (row.object_name or row.file) if row else None
 
     def vector(self, photo_id: str) -> Floats:
         return unpack_vector(self._one(_VECTOR, photo_id).vector)
@@ -114,8 +130,15 @@ class PhotoRows:
             vectors: [
                 {"collection_key": owner, "key": key, "vector": pack_vector(new.vector)} for key, new in keyed
             ],
-            previews: [{"key": key, "jpeg": new.preview} for key, new in keyed],
-            unread_files: [{"key": key, "file": new.unread_file} for key, new in keyed if new.unread_file],
+            previews: [
+                {"key": key, **columns_for(previews.c.jpeg, new.preview, new.preview_name)}
+                for key, new in keyed
+            ],
+            unread_files: [
+                {"key": key, **columns_for(unread_files.c.file, new.unread_file, new.unread_name)}
+                for key, new in keyed
+                if new.unread_file
+            ],
             postings: [
                 {"collection_key": owner, "term": term, "key": key}
                 for key, new in keyed
@@ -124,6 +147,8 @@ class PhotoRows:
         }
         for table, rows in new_rows.items():
             insert_rows(self.connection, table, rows)
+        names = (name for new in additions for name in (new.preview_name, new.unread_name))
+        claim(self.connection, list(filter(None, names)))
 
     def update(self, photo_id: str, photo: Photo) -> None:
         key = self.execute(_KEYS, ids=[photo_id]).one().key
@@ -171,22 +196,37 @@ def write_photos(
     search_id: str | None = None,
     *,
     creating: bool = False,
+    alone: bool = False,
 ) -> Result:
     """Run `change` in a transaction beside other writers. With `creating`, the collection need not exist.
 
     If it loses a race or raises NotAlone, it is rolled back and run again with the collection alone, where
-    neither can happen.
+    neither can happen. It is also run again if it asks for previews that are in a bucket. They are fetched
+    in between, while no lock is held.
     """
+    fetched: dict[str, bytes] = {}
 
     def attempt(lock: Lock) -> Result:
+        while True:
+            try:
+                return transact(lock)
+            except _Unfetched as missed:
+                fetched.update(zip(missed.args, database.objects.load_all(missed.args), strict=True))
+
+    def transact(lock: Lock) -> Result:
         with database.writing() as connection:
             if creating and search_id:
                 found = collection_rows.lock_or_create(connection, collection, search_id, lock)
             else:
                 found = collection_rows.find(connection, collection, search_id, lock=lock)
-            return change(PhotoRows(connection, found, lock == "shared"))
+            (rows := PhotoRows(connection, found, lock == "shared")).fetched = fetched
+            try:
+                return change(rows)
+            finally:
+                if rows.unfetched:
+                    raise _Unfetched(*rows.unfetched)
 
-    if database.allows_shared_writes():
+    if not alone and database.allows_shared_writes():
         with suppress(NotAlone, Raced):
             return attempt("shared")
     return attempt("alone")

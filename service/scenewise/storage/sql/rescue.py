@@ -15,6 +15,7 @@ from scenewise.domain.photos import NewPhoto
 from scenewise.domain.queries import Floats
 from scenewise.domain.words import SetAside
 from scenewise.errors import NotFound
+from scenewise.storage.objects import Objects
 from scenewise.storage.sql.backends import is_damage
 from scenewise.storage.sql.column_types import unpack_unit_vector
 from scenewise.storage.sql.file_rows import all_exclusions
@@ -32,11 +33,13 @@ _USUAL_DIMENSIONS = 768
 class Rescue:
     """This reads one collection. `losses` counts the parts that could not be read, and each is logged."""
 
-    def __init__(self, rows: PhotoRows) -> None:
+    def __init__(self, rows: PhotoRows, objects: Objects) -> None:
         self._rows, self.losses, self._dimensions = rows, 0, 0
         # Damage may have prevented a migration, so only the tables and columns that exist are read.
         self._schema = sa.inspect(rows.connection)
         self._photos = sa.select(*(photos.c[column["name"]] for column in self._schema.get_columns("photos")))
+        name = previews.c.object_name if self._schema.has_table("loose_objects") else sa.null()
+        self._objects, self._preview = objects, (previews.c.jpeg, name.label("object_name"))
         self._guard: Callable[[], AbstractContextManager] = nullcontext
         if rows.connection.dialect.name == "postgresql":
             # There, an error would end the transaction, and a scan for one row would meet every page.
@@ -54,7 +57,7 @@ class Rescue:
                 }
             if not found:
                 return
-            yield from map(self._with_unread_file, filter(None, found.values()))
+            yield from map(self._with_unread_file, self._with_previews(list(filter(None, found.values()))))
             after = max(found)
 
     def set_aside(self) -> Iterator[tuple[SetAside, bytes]]:
@@ -94,14 +97,26 @@ class Rescue:
     def _with_unread_file(self, new: NewPhoto) -> NewPhoto:
         if new.photo.text_state != "queued":
             return new
-        return replace(new, unread_file=self._attempt(self._rows.unread_file, new.photo.id))
+        stored = self._attempt(self._rows.unread_file, new.photo.id)
+        return replace(new, unread_file=self._objects.load(stored or b""))
+
+    def _with_previews(self, found: list[NewPhoto]) -> Iterator[NewPhoto]:
+        loaded = self._objects.load_all(new.preview_name or new.preview for new in found)
+        for new, preview in zip(found, loaded, strict=True):
+            is_lost = new.preview_name and not preview
+            yield self._incomplete(new, "preview") if is_lost else replace(new, preview=preview)
 
     def _whole_after(self, key: int) -> dict[int, NewPhoto | None]:
-        whole = self._photos.add_columns(vectors.c.vector, previews.c.jpeg)
+        whole = self._photos.add_columns(vectors.c.vector, *self._preview)
         whole = whole.select_from(photos.outerjoin(vectors).outerjoin(previews))
         whole = whole.where(IN_COLLECTION, photos.c.key > key).order_by(photos.c.key).limit(_AT_ONCE)
         return {
-            row.key: NewPhoto(to_photo(row), self._vector(row.vector), bytes(memoryview(row.jpeg)))
+            row.key: NewPhoto(
+                to_photo(row),
+                self._vector(row.vector),
+                bytes(memoryview(row.jpeg)),
+                preview_name=row.object_name,
+            )
             for row in self._rows.execute(whole).all()
         }
 
@@ -121,15 +136,20 @@ class Rescue:
             self._report(f"a photo is lost (number {key})")
             return None
         vector = self._attempt(lambda: self._vector(self._one(sa.select(vectors), key).vector))
-        preview = self._attempt(lambda: self._one(sa.select(previews), key).jpeg)
-        if vector is not None and isinstance(preview, bytes):
-            return NewPhoto(photo, vector, preview)
-        lost = "vector" if vector is None else "preview"
-        self._report(f"'{photo.id}' has lost its {lost}, which adding its file again restores")
-        vector = self._stand_in_vector() if vector is None else vector
-        file = photo.file or FileRecord.in_metadata(photo.id, photo.metadata)
+        row = self._attempt(self._one, sa.select(previews.c.key, *self._preview), key)
+        preview, name = (row.jpeg, row.object_name) if row and isinstance(row.jpeg, bytes) else (None, None)
+        new = NewPhoto(
+            photo, self._stand_in_vector() if vector is None else vector, preview or b"", preview_name=name
+        )
+        if vector is None or preview is None:
+            return self._incomplete(new, "vector" if vector is None else "preview")
+        return new
+
+    def _incomplete(self, new: NewPhoto, lost: str) -> NewPhoto:
+        self._report(f"'{new.photo.id}' has lost its {lost}, which adding its file again restores")
+        file = new.photo.file or FileRecord.in_metadata(new.photo.id, new.photo.metadata)
         file = file and replace(file, stamp="")  # The next scan then reads the file again.
-        return NewPhoto(replace(photo, caption_id="", file=file), vector, preview or b"")
+        return replace(new, photo=replace(new.photo, caption_id="", file=file))
 
     def _stand_in_vector(self) -> Floats:
         """This has the size of the others, and lies near no query."""

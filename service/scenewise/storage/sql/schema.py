@@ -102,11 +102,39 @@ vectors = sa.Table(
     sa.Index("vectors_by_collection", "collection_key", "key"),
 )
 
-previews = sa.Table("previews", tables, _photo_key(), sa.Column("jpeg", sa.LargeBinary, nullable=False))
+previews = sa.Table(
+    "previews",
+    tables,
+    _photo_key(),
+    sa.Column("jpeg", sa.LargeBinary, nullable=False),
+    sa.Column("object_name", sa.Text),  # If this is set, the bytes are in a bucket.
+)
 
 # A copy of an upload waits here until its text is read, because a preview is too small for that.
 unread_files = sa.Table(
-    "unread_files", tables, _photo_key(), sa.Column("file", sa.LargeBinary, nullable=False)
+    "unread_files",
+    tables,
+    _photo_key(),
+    sa.Column("file", sa.LargeBinary, nullable=False),
+    sa.Column("object_name", sa.Text),
+)
+
+# Its one row says where those objects are. None is erased before `held_until`, since an export is running.
+preview_bucket = sa.Table(
+    "preview_bucket",
+    tables,
+    sa.Column("key", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("url", sa.Text, nullable=False),
+    sa.Column("held_until", sa.Double, nullable=False),
+)
+
+# No row names these objects. One that is due at 0 is to be erased, and any other is reserved for an upload.
+loose_objects = sa.Table(
+    "loose_objects",
+    tables,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("due", sa.Double, nullable=False),
+    sa.Index("loose_objects_by_due", "due"),
 )
 
 # Another model's vectors wait here until every photo of their collection has one.

@@ -20,6 +20,7 @@ from scenewise.errors import InvalidRequest
 from scenewise.storage.sql.collection_rows import IS_HIDDEN, REVISION, ROWS, CollectionRow
 from scenewise.storage.sql.database import Database
 from scenewise.storage.sql.locks import settled_key
+from scenewise.storage.sql.object_rows import PREVIEW, preview_in
 from scenewise.storage.sql.photo_rows import (
     IN_COLLECTION,
     PHOTOS,
@@ -188,7 +189,7 @@ class WorkQueue(ABC, Generic[Result]):
 
     def _take(self, keys: Sequence[int]) -> list[Task]:
         def take(rows: PhotoRows) -> Sequence[sa.Row]:
-            tried = PHOTOS.add_columns(previews.c.jpeg, attempts.c.tries, attempts.c.error).join(previews)
+            tried = PHOTOS.add_columns(*PREVIEW, attempts.c.tries, attempts.c.error).join(previews)
             tried = tried.outerjoin(attempts, self._is_attempt).where(photos.c.key.in_(keys))
             is_free = sa.func.coalesce(attempts.c.due, 0) <= time.time()
             found = rows.execute(tried.where(is_free, self.pending(rows))).all()
@@ -198,7 +199,7 @@ class WorkQueue(ABC, Generic[Result]):
             return found
 
         found = self._write_on(keys, take)
-        return [Task(row.key, to_photo(row), row.jpeg) for row in found]
+        return [Task(row.key, to_photo(row), preview_in(row)) for row in found]
 
     def _count(self, head: Head) -> None:
         self._settled = settled_key(self.database, head.last_key)
