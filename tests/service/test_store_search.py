@@ -189,3 +189,16 @@ def test_a_date_in_a_filter_means_its_whole_year_month_or_day(tmp_path, conditio
         store.put("c", MODEL, [new(name, taken=taken, metadata={"at": taken}) for name, taken in dated])
         assert "".join(photo.id for photo in listed(store, {"taken": condition})) == expected
         assert len(listed(store, {"metadata.at": {"lte": "2019-07-14"}})) == 3
+
+
+def test_a_store_that_searches_once_finds_what_an_index_finds(database):
+    indexed, once = Store(database), Store(database, searches_once=True)
+    indexed.put("c", MODEL, [new(str(n), n, metadata={"odd": n % 2}) for n in range(40)])
+    for only in (None, parse_filter({"metadata.odd": 1}), parse_filter({"metadata.odd": 2})):
+        query = Query(vector(3), SearchOptions(5, 2, only))
+        expected, answer = (store.search("c", MODEL, query) for store in (indexed, once))
+        assert [hit.id for hit in answer.results] == [hit.id for hit in expected.results]
+        assert answer.total == expected.total
+    for n in range(40):
+        indexed.delete("c", str(n))
+    assert not once.search("c", MODEL, query).results

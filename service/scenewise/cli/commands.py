@@ -186,7 +186,7 @@ def search_command(settings: ClientSettings, **flags: Any) -> None:
     from scenewise.cli import connection, searching
 
     job = searching.SearchJob(max_mb=settings.max_body_mb, **flags)
-    connection.run(settings, job.run, "picture" if job.like else "text")
+    connection.run(settings, job.run, "picture" if job.like else "text", searches_once=True)
 
 
 @command()

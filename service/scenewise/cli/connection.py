@@ -25,12 +25,16 @@ if TYPE_CHECKING:
 
 
 def run(
-    settings: ClientSettings, work: Callable[[Library], Awaitable[None]], tower: Tower = "picture"
+    settings: ClientSettings,
+    work: Callable[[Library], Awaitable[None]],
+    tower: Tower = "picture",
+    *,
+    searches_once: bool = False,
 ) -> None:
     """`tower` is the one that the work mostly needs."""
 
     def open_local(resources: ExitStack) -> Library:
-        store = open_store(settings, resources)
+        store = open_store(settings, resources, searches_once=searches_once)
         from scenewise.library.local import LocalLibrary
 
         return LocalLibrary(settings, store, [tower])
@@ -97,11 +101,12 @@ def _given_flags() -> set[str]:
     return {name for name, value in click.get_current_context().params.items() if value is not None}
 
 
-def open_store(settings: DatabaseSettings, resources: ExitStack) -> "Store":
+def open_store(settings: DatabaseSettings, resources: ExitStack, *, searches_once: bool = False) -> "Store":
     from scenewise.storage.sql.database import Database
     from scenewise.storage.store import Store
 
-    store = Store(resources.enter_context(closing(Database.of(settings))), settings.search_url)
+    database = resources.enter_context(closing(Database.of(settings)))
+    store = Store(database, settings.search_url, searches_once=searches_once)
     resources.callback(store.index.close)
     return store
 

@@ -36,9 +36,11 @@ _GROUPS_AT_ONCE = 3
 
 
 class Store:
-    def __init__(self, database: Database, search_url: str | None = None) -> None:
+    def __init__(
+        self, database: Database, search_url: str | None = None, *, searches_once: bool = False
+    ) -> None:
         """With a `search_url`, the index must be closed before the database."""
-        self._database, self.index = database, open_index(database, search_url)
+        self._database, self.index = database, open_index(database, search_url, searches_once=searches_once)
         self.records, self.duplicates = RecordStore(database), DuplicateFinder(database)
         self.previews = Previews(database)
         self.groups = GroupWriter(self.put_each, _GROUPS_AT_ONCE if database.has_many_writers else 1)

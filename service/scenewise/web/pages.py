@@ -30,6 +30,9 @@ def add_pages(app: FastAPI) -> None:
 class _Assets(StaticFiles):
     def file_response(self, full_path: str | os.PathLike[str], *arguments: Any, **options: Any) -> Response:
         response = super().file_response(full_path, *arguments, **options)
+        if response.status_code == 200:
+            # A FileResponse goes to a thread three times, which for these small files takes most of the time.
+            response = Response(Path(full_path).read_bytes(), headers={"ETag": response.headers["ETag"]})
         response.headers.update(_HEADERS)
         # Python guesses types from the system's tables, and on Windows those may call a script plain text.
         response.headers["Content-Type"] = _TYPES.get(Path(full_path).suffix, "application/octet-stream")

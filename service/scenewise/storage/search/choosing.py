@@ -1,4 +1,4 @@
-"""The two kinds of index, and which one the settings choose."""
+"""The kinds of index, and which one the settings choose."""
 
 import re
 from importlib.util import find_spec
@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from scenewise.domain.queries import Found, Query
 from scenewise.errors import StartupError
+from scenewise.storage.search.exhaustive import ExhaustiveSearch
 from scenewise.storage.search.in_memory import InMemorySearch
 from scenewise.storage.sql.collection_rows import CollectionRow
 from scenewise.storage.sql.database import Database
@@ -30,8 +31,10 @@ class SearchIndex(Protocol):
     def close(self) -> None: ...
 
 
-def open_index(database: Database, url: str | None) -> SearchIndex:
-    return open_milvus(database, url) if url else InMemorySearch(database)
+def open_index(database: Database, url: str | None, *, searches_once: bool) -> SearchIndex:
+    if url:
+        return open_milvus(database, url)
+    return ExhaustiveSearch(database) if searches_once else InMemorySearch(database)
 
 
 def open_milvus(database: Database, url: str) -> "MilvusSearch":
