@@ -187,7 +187,8 @@ class SeaweedServer:
             *(f"-{name}={value}" for name, value in options.items()),
         ]
         with (folder / "log").open("w") as log:
-            self.process = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
+            one_volume = os.environ | {"WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
+            self.process = subprocess.Popen(command, cwd=folder, env=one_volume, stdout=log, stderr=log)
         self._ports, self.port, self._log = ports.values(), ports["s3.port"], folder / "log"
         endpoint = f"http://127.0.0.1:{self.port}"
         self.environment = {
@@ -217,13 +218,14 @@ class SeaweedServer:
 
 
 class NewBucket:
-    """The server's one bucket, emptied. A second bucket would wait 15 seconds for its first volume."""
+    """The server's one bucket, emptied. A new SeaweedFS waits 15 seconds before it makes a second volume."""
 
     def __init__(self, server: SeaweedServer) -> None:
         self.client, self.env, self.name = server.client, server.environment, "pictures"
         self.url = f"s3://{self.name}"
         if not self.client.list_buckets().get("Buckets"):
             self.client.create_bucket(Bucket=self.name)
+            self.put("first", b"first")  # Several writes at once would fail while the volume is being made.
         while listed := self.client.list_objects_v2(Bucket=self.name).get("Contents"):
             keys = [{"Key": one["Key"]} for one in listed]
             assert not self.client.delete_objects(Bucket=self.name, Delete={"Objects": keys}).get("Errors")
