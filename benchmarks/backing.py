@@ -86,8 +86,8 @@ class MilvusServer:
 class PostgresServer:
     """A real PostgreSQL with pgvector, on a free loopback port."""
 
-    def __init__(self, programs: Path, folder: Path) -> None:
-        self.programs, self._folder = programs, folder
+    def __init__(self, programs: Path, folder: Path, syncs: bool) -> None:
+        self.programs, self._folder, self._syncs = programs, folder, syncs
         self.user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root.
         if self.user:
             shutil.chown(folder, self.user)
@@ -101,7 +101,7 @@ class PostgresServer:
 
     def start(self) -> None:
         # -F turns syncing off. A killed process loses nothing by it, and recovery would sync every file.
-        options = ["-h", "127.0.0.1", "-p", str(self._port), "-k", "", "-F"]
+        options = ["-h", "127.0.0.1", "-p", str(self._port), "-k", "", *([] if self._syncs else ["-F"])]
         self.process = self._run("postgres", "-D", "data", *options)
         deadline = time.monotonic() + 60
         while True:
@@ -276,9 +276,9 @@ def running_milvus() -> Iterator[MilvusServer]:
 
 
 @contextmanager
-def running_postgres() -> Iterator[PostgresServer]:
+def running_postgres(*, syncs: bool = False) -> Iterator[PostgresServer]:
     with tempfile.TemporaryDirectory() as folder:  # pytest's own folders are closed to other users.
-        server = PostgresServer(Path(os.environ[POSTGRES_VARIABLE]).absolute(), Path(folder))
+        server = PostgresServer(Path(os.environ[POSTGRES_VARIABLE]).absolute(), Path(folder), syncs)
         try:
             yield server
         finally:

@@ -1,5 +1,6 @@
 """Writers that work side by side on PostgreSQL, and adds that are committed in groups."""
 
+import asyncio
 import random
 import threading
 from collections import Counter
@@ -15,6 +16,7 @@ from stored_photos import MODEL, complete, found, listed, looked, new
 from scenewise.domain.photos import Edit, SearchId
 from scenewise.domain.timeline import Timeline
 from scenewise.errors import Conflict, NotFound, ServiceError
+from scenewise.library import gathering
 from scenewise.storage.sql.caption_models import CaptionModel
 from scenewise.storage.sql.model_change import Reindex
 from scenewise.storage.sql.photo_rows import write_photos
@@ -202,3 +204,21 @@ def test_photos_of_one_id_in_a_group_are_put_in_turn(store):
     first, second = new("a", caption="Rex", model_caption="a dog"), new("a", 2)
     assert [photo.caption for photo in store.put_each("c", MODEL, [first, second])] == ["Rex", "Rex"]
     assert store.put_each("c", MODEL, [new("a"), new("b")], overwrite=False) == [None, new("b").photo]
+
+
+def test_a_finished_photo_waits_for_others_only_while_the_models_have_a_queue(monkeypatch):
+    monkeypatch.setattr(gathering, "_LONGEST_WAIT", PATIENCE)
+
+    async def finished_after_each():
+        group, counts = gathering.Gathering(2), []
+        analyses = [asyncio.Event() for _ in range(5)]
+        adds = [asyncio.create_task(group.join(analysis.wait())) for analysis in analyses]
+        for analysis in analyses:
+            await asyncio.sleep(0.01)
+            analysis.set()
+            for _ in range(5):
+                await asyncio.sleep(0)
+            counts.append(sum(add.done() for add in adds))
+        return counts
+
+    assert asyncio.run(finished_after_each()) == [0, 0, 0, 4, 5]

@@ -18,6 +18,7 @@ from stored_photos import FIRST_COLUMNS, MODEL, PHOTO, SHARING_A_STORE, found, l
 from scenewise.domain.filters import parse_filter
 from scenewise.domain.photos import Addition, Collection, Edit
 from scenewise.domain.queries import Query
+from scenewise.domain.timeline import Timeline
 from scenewise.errors import Conflict, InvalidRequest, ModelMismatch, NotFound, StartupError
 from scenewise.storage.sql.backends import choose_backend
 from scenewise.storage.sql.database import Database
@@ -220,6 +221,8 @@ def test_the_first_schema_is_migrated_with_its_folders_dates(tmp_path, database_
         indexed = replace(PHOTO, id="indexed", metadata=noted["indexed"], taken="2024-07-14T09:30:00")
         assert listed(store) == [indexed, replace(PHOTO, id="sent", metadata=noted["sent"])]
         assert listed(store, {"taken": {"gte": "2024"}}) == [indexed]
+        assert store.collections() == [Collection("c", MODEL, 2)]
+        assert store.timeline("c", None) == Timeline.of({"2024-07": 1, None: 1})
 
 
 def test_a_newer_schema_is_refused_untouched(tmp_path, database_url, database, store):

@@ -10,10 +10,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from stored_photos import MODEL, SHARING_A_STORE, found, listed, new, vector
 
+from scenewise.domain.details import Place
 from scenewise.domain.filters import MAX_CLAUSES, MAX_DEPTH, parse_filter
 from scenewise.domain.queries import Query, SearchOptions
 from scenewise.errors import InvalidRequest
+from scenewise.storage.sql import listing, vocabulary
 from scenewise.storage.sql.database import Database
+from scenewise.storage.sql.photo_rows import open_photos
+from scenewise.storage.sql.postings import EVERY_KEY
+from scenewise.storage.sql.selecting import keys_passing
 from scenewise.storage.store import Store
 
 VALUES = [None, True, False, 0, -0.0, 1, 1.0, -2.5, 2020, 2**53, 2**53 + 1, 1e300, -(10**40)]
@@ -94,6 +99,11 @@ def test_any_filter_selects_what_a_plain_reading_of_it_would(open_replica):
     def check(conditions):
         expected = [name for name in ranked if matches(conditions, held[int(name)])]
         assert [photo.id for photo in listed(store, conditions)] == sorted(expected)
+        assert store.page("c", "id", 1, only=parse_filter(conditions)).count == len(expected)
+        with open_photos(store.database, "c") as rows:
+            some = list(rows.execute(EVERY_KEY.order_by("key")).scalars())
+            passing = keys_passing(rows, parse_filter(conditions).condition, some[1:])
+        assert {str(some.index(key)) for key in passing} == set(expected) - {"0"}
         hits = store.search("c", MODEL, Query(vector(0), SearchOptions(5, filter=parse_filter(conditions))))
         assert [hit.id for hit in hits.results] == expected[:5]
 
@@ -202,3 +212,45 @@ def test_a_store_that_searches_once_finds_what_an_index_finds(database):
     for n in range(40):
         indexed.delete("c", str(n))
     assert not once.search("c", MODEL, query).results
+
+
+def test_a_large_collection_is_listed_alike_without_counting_it_for_each_page(store, monkeypatch):
+    def pages(order, only):
+        page = store.page("c", order, 2, None, only)
+        while True:
+            yield [photo.id for photo in page.images], page.count, page.undated
+            if not page.next_cursor:
+                return
+            page = store.page("c", order, 2, page.next_cursor, only)
+
+    dates = [None, "2019-07-14T09:00:00", "2021-01-01T00:00:00"]
+    store.put("c", MODEL, [new(n, taken=dates[n % 3], metadata={"n": n, "odd": n % 2}) for n in range(40)])
+    conditions = [
+        {"or": [{"metadata.n": {"lt": 7}}, {"not": {"metadata.n": {"lt": 33}}}]},
+        {"taken": "2019", "metadata.odd": {"ne": 1}},
+    ]
+    cases = [(order, parse_filter(one)) for order in ("newest", "id", "taken") for one in conditions]
+    expected = [list(pages(*case)) for case in cases]
+    hits = store.list_hits("c", options := SearchOptions(2, 1, cases[0][1]))
+    monkeypatch.setattr(listing, "_MANY_MATCHES", 3)
+    monkeypatch.setattr(listing, "_LARGE_COLLECTION", 3)
+    walk, walks = listing._walk, []
+    monkeypatch.setattr(listing, "_walk", lambda *given: walks.append(walk(*given)) or walks[-1])
+    assert [list(pages(*case)) for case in cases] == expected
+    assert {bool(keys) for keys in walks} == {True, False}
+    walked = store.list_hits("c", options)
+    assert (walked.results, walked.total_exact, hits.total_exact) == (hits.results, False, True)
+
+    cursor = store.page("c", "newest", 2, None, cases[0][1]).next_cursor
+    assert store.page("c", "newest", 2, cursor, cases[1][1]).count == 6
+    monkeypatch.setattr(listing, "_count", None)
+    assert store.page("c", "newest", 2, cursor, cases[0][1]).count == 14
+
+
+def test_the_latest_photos_tell_the_hemisphere_where_both_have_very_many(store, monkeypatch):
+    monkeypatch.setattr(vocabulary, "_MOST_COUNTED", 3)
+    answers = []
+    for latitude in (-30, -30, 50, 50, 50, -30, -30):
+        store.put("c", MODEL, [new(len(answers), place=Place(latitude=latitude, longitude=0))])
+        answers.append(store.vocabulary("c").is_mostly_southern())
+    assert answers == [True, True, True, False, False, False, True]

@@ -28,6 +28,7 @@ from scenewise.library.background.backlog import Backlog, Work
 from scenewise.library.background.models import caption_model, model_work
 from scenewise.library.background.text import text_work
 from scenewise.library.describer import LocalDescriber
+from scenewise.library.gathering import Gathering
 from scenewise.library.originals import Originals
 from scenewise.library.records import LocalRecords
 from scenewise.library.search.searcher import Searcher
@@ -56,6 +57,7 @@ class LocalLibrary(LocalDescriber, LocalRecords):
         works = [self._model_work(Upgrade)]
         if self._engine.reader.is_installed:
             works.append(text_work(self.inference, self._text_queue))
+        self._gathering = Gathering(self.inference.max_in_flight)
         self.backlog = Backlog(store.database, works, self.inference.quiet)
 
     async def pictures_at_once(self) -> int:
@@ -66,7 +68,8 @@ class LocalLibrary(LocalDescriber, LocalRecords):
         content_hash = await hash_content(addition.image)
         if kept := await self._already_stored(collection, addition, content_hash):
             return AddedPhoto(**vars(kept), unchanged=True)
-        return await self._put(collection, addition, await analyse(self.inference, addition, content_hash))
+        new = await self._gathering.join(analyse(self.inference, addition, content_hash))
+        return await self._put(collection, addition, new)
 
     async def add_analysed(self, collection: str, addition: Addition, new: NewPhoto) -> AddedPhoto:
         """Add a photo that these models have analysed elsewhere. The addition need not hold its bytes."""

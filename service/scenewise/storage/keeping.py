@@ -34,10 +34,16 @@ class Keeper:
         """Insert photos whose ids are distinct, and return those that went in."""
         taken = self._rows.existing([new.photo.id for new in additions])
         wanted = [_with_tone(new) for new in additions if overwrite or new.photo.id not in taken]
-        wanted = [new for new in wanted if not (new.is_scanned and self._stays_out(new))]
+        scanned = [new.photo.id for new in wanted if new.is_scanned]
+        excluded = {one.id: one for one in file_rows.exclusions_under(self._rows, scanned)} if scanned else {}
+        wanted = [new for new in wanted if not self._stays_out(new, excluded.get(new.photo.id))]
         outcomes = [self._replace(new) if new.photo.id in taken else (new, True) for new in wanted]
         any_aside = self._aside.any()
-        fresh = [self._welcome(new, any_aside) if is_other else new for new, is_other in outcomes]
+        takers = file_rows.may_take_a_place(self._rows, [new.photo for new in wanted if new.is_scanned])
+        fresh = [
+            self._welcome(new, any_aside, new.photo.id in takers) if is_other else new
+            for new, is_other in outcomes
+        ]
         if fresh:
             file_rows.lift_exclusions(self._rows, [new.photo.id for new in fresh])
             self._rows.insert(fresh)
@@ -78,14 +84,12 @@ class Keeper:
             file_rows.exclude(self._rows, StoredFile(photo.id, photo.content_hash, record))
         self._rows.delete(photo.id)
 
-    def _stays_out(self, new: NewPhoto) -> bool:
+    def _stays_out(self, new: NewPhoto, excluded: StoredFile | None) -> bool:
         """An excluded file has changed. Its preview is erased, so only its tone says that it is the same."""
-        assert new.photo.file
-        for excluded in file_rows.exclusions_under(self._rows, [new.photo.id]):
-            if excluded.file.tone in tones_near(new.photo.file.tone):
-                file_rows.exclude(self._rows, StoredFile(excluded.id, new.photo.content_hash, new.photo.file))
-                return True
-        return False
+        if not (excluded and new.photo.file and excluded.file.tone in tones_near(new.photo.file.tone)):
+            return False
+        file_rows.exclude(self._rows, StoredFile(excluded.id, new.photo.content_hash, new.photo.file))
+        return True
 
     def _replace(self, new: NewPhoto) -> tuple[NewPhoto, bool]:
         """Delete the photo that has the new one's id. Also return whether the new one is another picture."""
@@ -105,8 +109,10 @@ class Keeper:
         self._rows.delete(earlier.id)
         return replace(new, photo=photo), is_other
 
-    def _welcome(self, new: NewPhoto, any_aside: bool) -> NewPhoto:
+    def _welcome(self, new: NewPhoto, any_aside: bool, may_take_place: bool) -> NewPhoto:
         """Give a picture that is new under its id the words that wait for it."""
+        if not (any_aside or may_take_place):
+            return new
         photo, sight = new.photo, _sight(new.photo, new.preview)
         tones = tones_near(photo.file.tone) if photo.file else []
         if any_aside:
@@ -117,7 +123,7 @@ class Keeper:
                     self._aside.delete(entry)
                     self._departed.pop(entry.number, None)
                     return replace(new, photo=_inheriting(photo, entry.words(), entry.id))
-        return replace(new, photo=self._take_place(photo, sight, tones)) if new.is_scanned else new
+        return replace(new, photo=self._take_place(photo, sight, tones)) if may_take_place else new
 
     def _take_place(self, photo: Photo, sight: Sight, tones: Sequence[int]) -> Photo:
         """A file takes the place of a missing one of its picture, or gets back words that it handed on."""

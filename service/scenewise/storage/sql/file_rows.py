@@ -21,6 +21,7 @@ _IS_EXCLUSION = exclusions.c.collection_key == sa.bindparam("collection")
 _IS_LISTED_EXCLUSION = sa.and_(_IS_EXCLUSION, exclusions.c.id.in_(sa.bindparam("ids")))
 _EXCLUSIONS = sa.select(*exclusions.c["id", "content_hash", "file"], sa.true().label("excluded"))
 _IS_POSTED = postings.c.collection_key == sa.bindparam("collection")
+_POSTED_TERMS = sa.select(postings.c.term).where(_IS_POSTED, postings.c.term.in_(sa.bindparam("terms")))
 _LIFT = exclusions.delete().where(_IS_LISTED_EXCLUSION)
 
 
@@ -63,6 +64,27 @@ def with_content(rows: PhotoRows, content_hash: str) -> Photo | None:
     """Return a photo of this very file, by preference one that is not missing and has a person's caption."""
     copies = reversed(lookalikes(rows, content_hash, []))
     return min(copies, key=lambda photo: (photo.missing, not photo.caption_edited), default=None)
+
+
+def may_take_a_place(rows: PhotoRows, arriving: Sequence[Photo]) -> set[str]:
+    """Return the ids of the files for which `lookalikes` may find an heir, or a photo that is gone.
+
+    Few files have one, and asking for a whole group spares the rest a search each.
+    """
+    if (
+        not arriving
+        or rows.execute(_POSTED_TERMS.limit(1), terms=[terms.value_term("missing", True)]).first()
+    ):
+        return {photo.id for photo in arriving}
+    signs = {
+        photo.id: {
+            terms.value_term("moved_from", photo.id),
+            terms.value_term("content_hash", photo.content_hash),
+        }
+        for photo in arriving
+    }
+    posted = set(rows.execute(_POSTED_TERMS.distinct(), terms=list(set().union(*signs.values()))).scalars())
+    return {photo_id for photo_id, own in signs.items() if own & posted}
 
 
 def lookalikes(rows: PhotoRows, content_hash: str, tones: Sequence[int]) -> list[Photo]:

@@ -14,6 +14,7 @@ import sqlalchemy as sa
 from scenewise.domain.photos import Description, Photo, SearchId, first_text_state
 from scenewise.storage.sql.caption_models import RELEASED_IDS, CaptionModel
 from scenewise.storage.sql.column_types import pack_vector
+from scenewise.storage.sql.counts import count_photos
 from scenewise.storage.sql.database import Database
 from scenewise.storage.sql.photo_rows import IN_COLLECTION, PhotoRows
 from scenewise.storage.sql.schema import collections, photos, staged_vectors, vectors
@@ -157,7 +158,8 @@ class Upgrade(ModelChange):
     def _has_outdated_caption(self, rows: PhotoRows) -> sa.ColumnElement[bool]:
         if not self._search_id.can_search(rows.collection.search_id):
             return sa.false()
-        return photos.c.caption_id.in_(self._captions.superseded_ids())
+        # With the ids written out, the database can tell that few photos have them, and uses its index.
+        return photos.c.caption_id.in_(rows.execute(self._captions.superseded_ids()).scalars().all())
 
     def _has_own_captions(self, rows: PhotoRows) -> bool:
         """Tell whether most captions are this model's to write.
@@ -166,10 +168,11 @@ class Upgrade(ModelChange):
         have captioned would lock them out of it.
         """
         if self._is_own is None:
-            others = (photos.c.caption_id != self._captions.id) & ~self._has_outdated_caption(rows)
-            counts = sa.select(sa.func.count(), sa.func.count().filter(others)).where(IN_COLLECTION)
-            total, kept = rows.execute(counts).one()
-            self._is_own = 2 * kept <= total
+            # As two ranges of an index, the other models' captions are counted without reading this one's.
+            count = sa.select(sa.func.count()).where(IN_COLLECTION, ~self._has_outdated_caption(rows))
+            others = photos.c.caption_id < self._captions.id, photos.c.caption_id > self._captions.id
+            kept = sum(rows.execute(count.where(some)).scalar_one() for some in others)
+            self._is_own = 2 * kept <= count_photos(rows)
             if kept and self._search_id.can_search(rows.collection.search_id):
                 logger.info(
                     "Captions in '%s' that other --weights or --names wrote are kept: %d. "

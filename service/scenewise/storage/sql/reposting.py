@@ -24,10 +24,10 @@ def repost(connection: sa.Connection, keyed: Mapping[tuple[int, int], Photo]) ->
             connection.execute(statement, [dict(zip(_COLUMNS, row, strict=True)) for row in rows])
 
 
-def repost_all(connection: sa.Connection) -> None:
+def repost_all(connection: sa.Connection, *only: sa.ColumnElement[bool]) -> None:
     """A migration calls this. It reads only the columns that exist, since later migrations add more."""
     columns = [photos.c[column["name"]] for column in sa.inspect(connection).get_columns("photos")]
-    later = sa.select(*columns).where(photos.c.key > sa.bindparam("after")).order_by(photos.c.key)
+    later = sa.select(*columns).where(photos.c.key > sa.bindparam("after"), *only).order_by(photos.c.key)
     parse, after = TypeAdapter(Photo).validate_python, 0
     while rows := connection.execute(later.limit(_AT_ONCE), {"after": after}).all():
         repost(connection, {(row.collection_key, row.key): parse(row._asdict()) for row in rows})

@@ -1,11 +1,12 @@
 """Statements on all the photos that a filter, or a list of ids, chooses."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import reduce
 
 import sqlalchemy as sa
 
 from scenewise.domain.deletions import Deleted
-from scenewise.domain.filters import Filter
+from scenewise.domain.filters import And, Condition, Filter, Not, Or
 from scenewise.domain.photos import Photo
 from scenewise.domain.timeline import Timeline
 from scenewise.storage.sql.counts import count_by_month
@@ -37,6 +38,20 @@ def read_photos(rows: PhotoRows, keys: Sequence[int], chosen: Chosen = None) -> 
     """Return the photos that have these keys, and are among the chosen."""
     wanted = PHOTOS.where(photos.c.key.in_(keys), is_among(chosen))
     return {row.key: to_photo(row) for row in rows.execute(wanted)}
+
+
+def keys_passing(rows: PhotoRows, condition: Condition, keys: Iterable[int]) -> set[int]:
+    """Put some thousands of photos to a condition, without reading the postings of any others."""
+    left = set(keys)
+    match condition:
+        case Not(part):
+            return left - keys_passing(rows, part, left)
+        case And(parts):
+            return reduce(lambda kept, part: keys_passing(rows, part, kept), parts, left)
+        case Or(parts):
+            return keys_passing(rows, Not(And(list(map(Not, parts)))), left)
+    matching = matching_keys(condition)
+    return left and set(rows.execute(matching.where(matching.selected_columns.key.in_(left))).scalars())
 
 
 def is_among(chosen: Chosen) -> sa.ColumnElement[bool]:

@@ -90,6 +90,8 @@ def _values(photo: Photo) -> Iterator[tuple[str, Scalar]]:
     yield from ((name, getattr(photo, name)) for name in ("caption_edited", "missing", "content_hash"))
     if photo.file:
         yield "tone", photo.file.tone
+        if photo.file.moved_from:
+            yield "moved_from", photo.file.moved_from
     details = photo.details() | {"place": photo.place and vars(photo.place)}
     details |= {"month_day": photo.taken and photo.taken[5:10], "kind": photo.kind}
     details["named_date"] = [] if photo.taken else list(_named_dates(photo))

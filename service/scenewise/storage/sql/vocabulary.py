@@ -8,10 +8,11 @@ from scenewise.domain.filters import Condition, Range
 from scenewise.storage.sql import terms
 from scenewise.storage.sql.database import Database
 from scenewise.storage.sql.photo_rows import open_photos
-from scenewise.storage.sql.postings import matching_keys
-from scenewise.storage.sql.schema import postings
+from scenewise.storage.sql.postings import EVERY_KEY, matching_keys
+from scenewise.storage.sql.schema import photos, postings
+from scenewise.storage.sql.selecting import keys_passing
 
-_MAX_VALUES = 20_000
+_MAX_VALUES = _MOST_COUNTED = 20_000
 _TERMS = sa.select(postings.c.term).where(postings.c.collection_key == sa.bindparam("collection")).limit(1)
 _ANY = _TERMS.where(postings.c.term.in_(sa.bindparam("terms")))
 
@@ -53,9 +54,20 @@ class Vocabulary:
         return self._scalars(sa.select(sa.func.count()).select_from(matching))[0]
 
     def is_mostly_southern(self) -> bool:
-        """Tell whether more photos were taken south of the equator than north of it."""
-        south = self.count(Range("place.latitude", {"lt": 0}))
-        return self.count(Range("place.latitude", {"gt": 0}), at_most=south) < south
+        """Tell whether more photos were taken south of the equator than north of it.
+
+        If both sides have very many, the latest photos decide.
+        """
+        halves = [Range("place.latitude", {side: 0}) for side in ("lt", "gt")]
+        south = self.count(halves[0], at_most=_MOST_COUNTED)
+        north = self.count(halves[1], at_most=south)
+        if north == _MOST_COUNTED:
+            with open_photos(self._database, self._collection) as rows:
+                latest = (
+                    rows.execute(EVERY_KEY.order_by(photos.c.key.desc()).limit(_MOST_COUNTED)).scalars().all()
+                )
+                south, north = (len(keys_passing(rows, half, latest)) for half in halves)
+        return north < south
 
     def _scalars(self, statement: sa.Select, **parameters: object) -> Sequence:
         with open_photos(self._database, self._collection) as rows:

@@ -205,8 +205,8 @@ class WorkQueue(ABC, Generic[Result]):
         self._settled = settled_key(self.database, head.last_key)
         with self.open() as rows:
             pending, count = self.pending(rows), sa.func.count
-            untried = sa.select(count()).select_from(photos).where(self._is_fresh(), pending)
-            fresh = rows.execute(untried).scalar_one()
+            untried = sa.select(count(), sa.func.min(photos.c.key)).where(self._is_fresh(), pending)
+            fresh, first = rows.execute(untried).one()
             has_failed = attempts.c.error.is_not(None)
             counts = count(), count().filter(has_failed), count().filter(attempts.c.tries >= _LAST_TRY)
             is_pending = sa.exists().where(photos.c.key == attempts.c.key, pending)
@@ -215,8 +215,7 @@ class WorkQueue(ABC, Generic[Result]):
             self._is_unfinished = self.is_unfinished(rows)
         self.remaining, self._retried = fresh + tried - self.failed, tried - given_up
         self.next_due = due or math.inf
-        if not fresh:
-            self._floor = self._settled
+        self._floor = min(first - 1, self._settled) if fresh else self._settled
         if not self.can_finish:
             self.paused = None
 

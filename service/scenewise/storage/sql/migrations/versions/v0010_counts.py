@@ -1,6 +1,7 @@
 """Keep each collection's counts and revision in rows that writers do not share.
 
 Triggers keep them, so they stay true while replicas of an earlier version write, as in a rolling upgrade.
+Moved files also gain a posting, and PostgreSQL stops compressing previews.
 """
 
 import sqlite3
@@ -9,6 +10,7 @@ import sqlalchemy as sa
 from alembic import op
 
 from scenewise.storage.sql.column_types import KEY
+from scenewise.storage.sql.reposting import repost_all
 
 revision = "0010"
 down_revision = "0009"
@@ -87,6 +89,10 @@ def upgrade() -> None:
     )
     if is_postgresql or sqlite3.sqlite_version_info >= (3, 35):  # An older SQLite keeps the column, unused.
         op.execute("ALTER TABLE collections DROP COLUMN revision")
+    repost_all(op.get_bind(), sa.cast(sa.column("file"), sa.Text).contains('"moved_from":"'))
+    if is_postgresql:  # Trying to compress a JPEG takes longer than storing it.
+        op.execute("ALTER TABLE previews ALTER jpeg SET STORAGE EXTERNAL")
+        op.execute("ALTER TABLE unread_files ALTER file SET STORAGE EXTERNAL")
     for event, steps in _STEPS.items():
         op.execute((_postgresql_trigger if is_postgresql else _sqlite_trigger)(event, steps))
 
