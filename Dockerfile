@@ -16,20 +16,23 @@ HEALTHCHECK --interval=10s --start-period=60s \
 ENTRYPOINT ["scenewise"]
 CMD ["serve"]
 
+# An image runs offline and keeps none of the hub's files, so it holds every precision that a start may fall back
+# to. It holds the model for detailed captions too, which `--build-arg DETAILED=` leaves out.
 FROM base AS gpu
 ARG DETAILED=1
 RUN --mount=target=/src python -m venv /venv && pip install --no-cache-dir "/src[gpu]"
 USER 10001
-# A build has no GPU to ask. CUDA runs the fp16 form, and falls back to fp32.
-RUN HF_HOME=/tmp/hub scenewise prepare --device cpu --precision fp16 ${DETAILED:+--detailed} \
-    && HF_HOME=/tmp/hub scenewise prepare --device cpu --precision fp32 \
-    && rm -r /tmp/hub
+# A build has no GPU to ask. int8 is for SCENEWISE_DEVICE=auto where the GPU cannot be used.
+RUN for precision in fp16 fp32 int8; do \
+      HF_HOME=/tmp/hub scenewise prepare --device cpu --precision $precision ${DETAILED:+--detailed} || exit; \
+    done && rm -r /tmp/hub
 ENV HF_HUB_OFFLINE=1 SCENEWISE_DEVICE=cuda
 
 FROM base AS cpu
-# The image runs offline, so it holds the model for detailed captions. `--build-arg DETAILED=` leaves it out.
 ARG DETAILED=1
 RUN --mount=target=/src python -m venv /venv && pip install --no-cache-dir "/src[cpu]"
 USER 10001
-RUN HF_HOME=/tmp/hub scenewise prepare ${DETAILED:+--detailed} && rm -r /tmp/hub
+RUN for precision in int8 fp32; do \
+      HF_HOME=/tmp/hub scenewise prepare --device cpu --precision $precision ${DETAILED:+--detailed} || exit; \
+    done && rm -r /tmp/hub
 ENV HF_HUB_OFFLINE=1

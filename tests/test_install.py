@@ -73,10 +73,12 @@ def test_the_dockerfiles_steps_give_a_server_that_starts_offline(tmp_path, photo
     path = os.pathsep.join([str(tmp_path / "venv/bin"), str(Path(sys.executable).parent), os.environ["PATH"]])
     variables = os.environ | {"PATH": path, "SCENEWISE_CACHE_DIR": str(tmp_path / "models")}
     variables["PIP_COMPILE"] = "0"  # Compiling modules that are never imported takes half of pip's time.
-    stage = (CHECKOUT / "Dockerfile").read_text().partition("AS cpu")[2]
+    stage = (CHECKOUT / "Dockerfile").read_text().replace("\\\n", "").partition("AS cpu")[2]
     for step in re.findall(r"^RUN (?:--\S+ )?(.*)", stage, re.MULTILINE):
         moved = re.sub(r"/(venv|src|tmp/hub)", lambda found: str(tmp_path / found[1]), step)
         subprocess.run(moved, shell=True, check=True, env=variables)
 
     offline = {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "empty")}
     assert "Summer sale" in caption_from(tmp_path / "venv", saved(banner()), variables | offline)
+    fallen_back = variables | offline | {"SCENEWISE_PRECISION": "fp32"}
+    assert "cat" in caption_from(tmp_path / "venv", photos["cat"], fallen_back)
