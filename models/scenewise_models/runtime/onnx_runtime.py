@@ -9,6 +9,7 @@ from scenewise_models.errors import SetupError
 from scenewise_models.runtime.graphs import Graph, GraphSource
 from scenewise_models.runtime.interface import Runtime
 from scenewise_models.runtime.onnx_graphs import ROWS_GRAPH, BoundGraph, SessionGraph
+from scenewise_models.runtime.trial import TRIAL_GRAPH, try_device
 
 if TYPE_CHECKING:
     from onnxruntime import InferenceSession
@@ -55,11 +56,12 @@ class OnnxRuntime(Runtime):
 
     @cached_property
     def _rows_graph(self) -> BoundGraph:
+        return BoundGraph(self._parsed(ROWS_GRAPH), self.device, ["values"])
+
+    def _parsed(self, graph: str) -> "InferenceSession":
         import onnx.parser
 
-        return BoundGraph(
-            self.session(onnx.parser.parse_model(ROWS_GRAPH).SerializeToString()), self.device, ["values"]
-        )
+        return self.session(onnx.parser.parse_model(graph).SerializeToString())
 
     def _built_for_cuda(self) -> bool:
         return CUDA in self._ort.get_available_providers()
@@ -72,13 +74,7 @@ class OnnxRuntime(Runtime):
             )
         self._ort.preload_dlls()  # Finds CUDA and cuDNN where pip installed them.
         self._ort.set_default_logger_severity(3)  # It would warn, for each graph, that CUDA is no plug-in.
-        try:
-            _ = self._rows_graph
-        except Exception as error:  # ONNX Runtime has no base class for its errors.
-            raise SetupError(
-                f"{self.device} did not start. Check the device, its driver and the CUDA and cuDNN "
-                f"libraries, or use the device cpu. The cause: {error}"
-            ) from error
+        try_device(self.device, lambda x, w: SessionGraph(self._parsed(TRIAL_GRAPH))(x=x, w=w)[0])
 
 
 def _import_onnxruntime() -> ModuleType:
