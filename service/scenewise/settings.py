@@ -84,7 +84,9 @@ class PipelineSettings(EngineSettings):
     cache_mb: int = Field(32, ge=0, description="size of the in-process cache; 0 turns it off")
     batch_size: int | None = Field(None, ge=1, description="largest batch (default: what suits the device)")
     queue_size: int | None = Field(
-        None, ge=1, description="inputs that may wait, per model and priority (default: 64, or 4 batches)"
+        None,
+        ge=1,
+        description="inputs that may wait, per model and priority (default: 64, or more if needed)",
     )
     max_body_mb: int = Field(100, ge=1, description="largest request body or picture file")
     decoding_mb: int = Field(DECODING_MB, ge=16, description="memory for all pictures that are being decoded")

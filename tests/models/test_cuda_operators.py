@@ -19,11 +19,13 @@ from scenewise_models.compiling.smolvlm import SHIPPED_SMOLVLM, VISION_GRAPH
 from scenewise_models.manifest import SHIPPED_WEIGHTS
 from scenewise_models.naming.tables import names_folder
 from scenewise_models.runtime.onnx_graphs import ROWS_GRAPH
+from scenewise_models.runtime.trial import TRIAL_GRAPH
 
 HALVED_BY = dict.fromkeys(
     [*(graph_path(SHIPPED_WEIGHTS, name) for name in GRAPHS), DETR_GRAPH], products_in_half
 )
 HALVED_BY |= {graph_path(names_folder(SHIPPED_WEIGHTS), name): products_in_half for name in NAMING_GRAPHS}
+HALVED_BY |= dict.fromkeys(sorted(SHIPPED_WEIGHTS.glob("beam/*/*.onnx")), products_in_half)
 HALVED_BY |= dict.fromkeys(sorted(SHIPPED_BACKBONE.glob("*.onnx")), all_in_half)
 HALVED_BY[SHIPPED_SMOLVLM / VISION_GRAPH] = all_in_half
 
@@ -96,8 +98,9 @@ def test_cuda_has_every_operator_of_the_language_model(monkeypatch):
     assert without_a_kernel(all_in_half(model)) == set()
 
 
-def test_cuda_can_choose_the_rows_of_a_tensor():
-    assert without_a_kernel(onnx.parser.parse_model(ROWS_GRAPH)) == set()
+@pytest.mark.parametrize("graph", [ROWS_GRAPH, TRIAL_GRAPH], ids=["rows", "trial"])
+def test_cuda_has_every_operator_of_the_runtimes_own_graphs(graph):
+    assert without_a_kernel(onnx.parser.parse_model(graph)) == set()
 
 
 def test_the_check_notices_a_missing_operator_and_a_missing_type():

@@ -11,11 +11,12 @@ from pathlib import Path
 import onnxruntime
 import pytest
 from benchmarks.gpu.agreement import compare
+from benchmarks.gpu.host_work import STAGES, host_work
 from safetensors.numpy import load_file, save_file
 
 from scenewise_models.engine import Engine
 from scenewise_models.evaluation.splits import read_split
-from scenewise_models.manifest import SHIPPED_WEIGHTS
+from scenewise_models.manifest import SHIPPED_WEIGHTS, Manifest
 from scenewise_models.options import EngineOptions
 from scenewise_models.runtime.onnx_runtime import CUDA
 
@@ -52,6 +53,15 @@ def test_an_engine_agrees_with_itself_and_not_with_a_faulty_one(small_data_dir, 
     assert same.holds and same.same_captions == 1 and same.cider > 10
     assert not replace(same, cider=same.cider - 1.1).holds
     assert not compare(faulty, sound, *inputs).holds
+
+
+def test_a_beam_search_copies_less_than_the_probabilities_of_one_step(photos):
+    lines = {
+        line.work: line.ours
+        for line in host_work([photos["cat"], photos["cup"], photos["dog"], photos["man"]], 4)
+    }
+    assert min(lines[f"Host time: {stage}"] for stage in STAGES) > 0
+    assert 0 < 1e3 * lines["Copied: the beam search"] < 2 * 3 * 4 * len(Manifest.load(SHIPPED_WEIGHTS).words)
 
 
 @pytest.mark.skipif(CUDA in onnxruntime.get_available_providers(), reason="this ONNX Runtime has CUDA")

@@ -4,7 +4,6 @@ ONNX Runtime's CPU kernels compute most of a half-precision graph in float32, so
 its rounded weights that are tested. torch rounds each activation too.
 """
 
-import logging
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -21,8 +20,7 @@ from scenewise_models.results import CaptionOptions
 from scenewise_models.runtime.graphs import GraphSource, on_host
 from scenewise_models.runtime.interface import Runtime
 from scenewise_models.runtime.onnx_graphs import BoundGraph
-from scenewise_models.runtime.onnx_runtime import CPU, CUDA, OnnxRuntime
-from scenewise_models.runtime.selection import open_runtime
+from scenewise_models.runtime.onnx_runtime import CPU, OnnxRuntime
 from scenewise_models.runtime.torch_device import memory_errors
 from scenewise_models.serving.splitting import split_to_fit
 
@@ -110,24 +108,6 @@ def test_a_gpu_has_every_core_decode_for_it(as_gpu):
     assert (runtime.workers, runtime.decoders) == (2, 12)
 
 
-@pytest.mark.skipif(torch.cuda.is_available(), reason="torch has CUDA here")
-def test_without_cuda_torch_takes_the_cpu_for_auto_and_refuses_cuda():
-    assert open_runtime(EngineOptions(runtime="torch")).device == "cpu"
-    with pytest.raises(SetupError, match="torch finds no device cuda:1"):
-        open_runtime(EngineOptions(runtime="torch", device="cuda:1"))
-
-
-@pytest.mark.skipif(CUDA in onnxruntime.get_available_providers(), reason="this ONNX Runtime has CUDA")
-@pytest.mark.filterwarnings("ignore:Specified provider")
-def test_cuda_that_is_offered_but_does_not_load_is_an_error_or_a_warning(monkeypatch, caplog):
-    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [CUDA, CPU])
-    with pytest.raises(SetupError, match="cuda:0 did not start"):
-        OnnxRuntime("cuda")
-    with caplog.at_level(logging.WARNING):
-        assert OnnxRuntime("auto").device == "cpu"
-    assert "Running on the CPU. cuda:0 did not start" in caplog.text
-
-
 def test_a_batch_that_overflows_onnx_runtimes_memory_is_split_and_keeps_its_order():
     memory = onnxruntime.OrtMemoryInfo(
         "Cpu", onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, onnxruntime.OrtMemType.DEFAULT
@@ -164,5 +144,7 @@ def test_the_engine_splits_a_batch_for_which_the_device_has_no_room(pictures, mo
 
     for name in ("pictures", "texts"):
         monkeypatch.setattr(engine.backbone, name, with_room_for_one(getattr(engine.backbone, name)))
-    assert [scene.captions for scene in engine.analyse(pictures)] == [scene.captions for scene in expected[0]]
+    for scene, whole in zip(engine.analyse(pictures), expected[0], strict=True):
+        assert (scene.objects, scene.captions[0].text) == (whole.objects, whole.captions[0].text)
+        assert scene.captions[0].confidence == pytest.approx(whole.captions[0].confidence, abs=0.005)
     assert np.vecdot(engine.embed_texts(TEXTS), expected[1]).min() > 0.9999

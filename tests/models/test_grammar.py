@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from scenewise_models.captioning.grammar import Grammar
+from scenewise_models.captioning.rules import PictureRules, Rules
 from scenewise_models.captioning.vocabulary import END, START, UNKNOWN, Vocabulary
 from scenewise_models.manifest import SHIPPED_WEIGHTS, Manifest
 from scenewise_models.naming.lexicon import Lexicon
@@ -14,6 +15,7 @@ from scenewise_models.naming.lexicon import Lexicon
 LEXICON = Lexicon.load()
 WORDS = Vocabulary(Manifest.load(SHIPPED_WEIGHTS).words)
 GRAMMAR = Grammar(WORDS, LEXICON)
+RULES = Rules(GRAMMAR, LEXICON, name_nodes=2, house_style=False)
 POINTERS = {text: len(WORDS) + number for number, text in enumerate(["<0>", "<0s>", "<1>", "<1s>"])}
 
 
@@ -27,10 +29,14 @@ def numbers(*names):
     return [LEXICON.index[name.lower()] for name in names]
 
 
-def may_follow(said, word, *names, words_left=10):
-    return (END if word is None else tokens(word)[0]) not in GRAMMAR.forbidden(
-        tokens(said), words_left, numbers(*names)
+def allowed(said, token, names, words_left=10):
+    return bool(RULES.at_place(len(said), words_left)[token]) and PictureRules(RULES, names).allows(
+        said, token
     )
+
+
+def may_follow(said, word, *names, words_left=10):
+    return allowed(tuple(tokens(said)), END if word is None else tokens(word)[0], numbers(*names), words_left)
 
 
 def written(said, *names):
@@ -38,7 +44,7 @@ def written(said, *names):
 
 
 def test_special_tokens_are_never_said():
-    assert {START, UNKNOWN} <= set(GRAMMAR.forbidden(tokens("a dog"), 10, []))
+    assert not any(allowed(tokens("a dog"), token, []) for token in (START, UNKNOWN))
 
 
 @pytest.mark.parametrize(
@@ -142,7 +148,7 @@ def test_a_caption_is_cut_only_where_it_is_whole(phrases):
     [("a", True), ("two", True), ("people", True), ("<0s>", True), ("black", False), ("<0>", False)],
 )
 def test_a_caption_cannot_begin_without_its_article(word, opens):
-    assert (tokens(word)[0] not in GRAMMAR.bad_openings(numbers("owl"))) is opens
+    assert may_follow("", word, "owl") is opens
 
 
 @given(st.integers(0, len(LEXICON) - 1), st.sampled_from(["a <0>", "an <0s>"]))

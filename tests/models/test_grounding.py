@@ -3,30 +3,9 @@
 import numpy as np
 import pytest
 
-from scenewise_models.captioning.beam import BeamOptions, beam_search
-from scenewise_models.captioning.decoding import reweighted
 from scenewise_models.captioning.grounding import Grounding
-from scenewise_models.captioning.vocabulary import END, START
 
 CAT, DOG, PET = 3, 4, 5
-
-
-def one_word_captions(parents, words):
-    """Says "cat" or "dog", and then ends."""
-    probabilities = np.zeros((len(words), 6), np.float32)
-    probabilities[words == START, CAT], probabilities[words == START, DOG] = 0.6, 0.4
-    probabilities[words != START, END] = 1
-    return probabilities
-
-
-def test_a_doubted_word_loses_its_probability_in_that_picture_only():
-    trust = np.ones((2, 6), np.float32)
-    trust[1, CAT] = 1 / 6
-    first, second = beam_search(reweighted(one_word_captions, trust), 2, BeamOptions(width=2), lambda *_: [])
-    assert [(one.words, np.exp(one.totals[-1])) for one in (first[0], second[0])] == [
-        ((CAT,), pytest.approx(0.6)),
-        ((DOG,), pytest.approx(0.8)),
-    ]
 
 
 def test_trust_follows_the_evidence_and_spares_words_that_name_no_class():

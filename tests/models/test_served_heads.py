@@ -173,6 +173,20 @@ def test_eight_bit_heads_mostly_write_the_same_default_caption(serve, encoded):
     assert sum(same) >= 3
 
 
+def test_pictures_that_share_a_batch_in_eight_bits_get_the_scenes_that_they_get_alone(serve, encoded):
+    heads = serve(SHIPPED_WEIGHTS, "int8")
+    for row, together in enumerate(analyse(heads, encoded[0])):
+        one = encoded[0]._make(field[row : row + 1] for field in encoded[0])
+        (alone,) = heads.scenes(one, heads.detector((), *one), heads.detector.names, SIZES[:1])
+        assert (alone.objects, alone.relations, alone.tags) == (
+            together.objects,
+            together.relations,
+            together.tags,
+        )
+        assert alone.captions[0].text == together.captions[0].text
+        assert alone.captions[0].confidence == pytest.approx(together.captions[0].confidence, abs=0.005)
+
+
 def test_graphs_are_small_and_name_no_file(weights):
     graphs = b"".join(path.read_bytes() for path in weights.glob("*.onnx"))
     assert 0 < len(graphs) < 1_500_000

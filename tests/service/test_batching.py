@@ -45,6 +45,23 @@ def test_interactive_items_go_first_in_full_batches_of_their_own(priorities, bat
     ]
 
 
+def test_a_worker_takes_only_its_share_of_what_waits():
+    released, busy = threading.Event(), threading.Semaphore(0)
+
+    def run(items):
+        busy.release()
+        released.wait(5)
+        return [len(items)] * len(items)
+
+    batcher = Batcher(run, name="test", workers=2, batch_size=4, queue_size=8)
+    for _ in range(2):
+        batcher.submit(0, Priority.BULK)
+        assert busy.acquire(timeout=5)
+    futures = [batcher.submit(0, Priority.BULK) for _ in range(4)]
+    released.set()
+    assert [future.result(5) for future in futures] == [2, 2, 1, 1]
+
+
 def test_a_full_bulk_queue_refuses_bulk_work_but_not_interactive_work():
     held = HeldQueue(queue_size=2)
     futures = [held.batcher.submit(item, Priority.BULK) for item in (1, 2)]

@@ -1,29 +1,22 @@
-"""Beam search with GCN-LSTM's late fusion (Yao et al. 2018, section 3.4).
+"""Beam search, for a batch of pictures.
 
-    P(word) = alpha P_semantic(word) + (1 - alpha) P_spatial(word)
-
-The mix is of probabilities, and both branches are fed the word that it chose.
+A Step scores every continuation on its device, and returns only each picture's best few. The search takes
+them in order until the beam is full, and passes over those that the picture's rules refuse.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from math import exp, log
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from scenewise_models.captioning.vocabulary import END, START
+from scenewise_models.runtime.graphs import Array
 
-Step = Callable[[NDArray[np.int64], NDArray[np.int64]], NDArray[np.float32]]
-"""(parents [n], words [n]) -> next-word probabilities [n, vocabulary].
-
-Row k continues row `parents[k]` of the previous call with `words[k]`. In the first call, `parents`
-counts the pictures. The step keeps the decoder's state.
-"""
-
-Forbidden = Callable[[int, Sequence[int], int], Sequence[int]]
-"""(picture, words so far, how many more are allowed) -> the words that may not come next."""
+_SPARE = 9
+"""A step returns this many candidates beyond the beam's width. If too many are refused, it is run again."""
 
 
 @dataclass(frozen=True)
@@ -38,61 +31,109 @@ class Hypothesis(NamedTuple):
     """The log-probability before the first word, after each word, and after the end if it has ended."""
 
 
-def late_fusion(semantic: Step, spatial: Step, alpha: float) -> Step:
-    return lambda parents, words: alpha * semantic(parents, words) + (1 - alpha) * spatial(parents, words)
+class Beams(NamedTuple):
+    """W unfinished captions for each of B pictures. Where a picture has fewer, the rest have no weight."""
+
+    parents: NDArray[np.int64]  # [B, W]: the row of the state that each continues
+    fed: NDArray[np.int64]  # [B, W]: its last token
+    weights: NDArray[np.float32]  # [B, W, 1]: its probability over that of the picture's best
+
+
+class Scored(NamedTuple):
+    best: NDArray[np.float32]  # [B, wanted]: a caption's weight times a token's probability, best first
+    places: NDArray[np.int64]  # [B, wanted]: where each lies in the picture's [W, tokens]
+    state: Array  # [B * W, ...]
+
+
+Step = Callable[[Array | None, Beams, NDArray[np.float32], int], Scored]
+"""(state, beams, 1 for each token that may be chosen, how many are wanted). At first there is no state."""
+AtPlace = Callable[[int, int], NDArray[np.float32]]
+"""(how many words are said, how many more may be) -> 1 for each token that any caption may have there."""
+Allows = Callable[[Sequence[int], int], bool]
+"""(the words so far, a token) -> whether it may come next."""
+
+
+_Choice = tuple[int, int, float]
+"""The row of the beam that is continued, the token, and the log-probability of the whole."""
+
+
+class _Search:
+    """One picture's search. Its beam is in order, likeliest first."""
+
+    def __init__(self, width: int, allows: Allows) -> None:
+        self.beam = [Hypothesis()]
+        self.finished: list[Hypothesis] = []
+        self._width, self._allows = width, allows
+
+    def choose(self, best: list[float], places: list[int], size: int, are_all: bool) -> list[_Choice] | None:
+        """Returns None if the beam is not yet full, and further candidates could fill it."""
+        chosen: list[_Choice] = []
+        beam, room = self.beam, self._width - len(self.finished)
+        for score, place in zip(best, places, strict=True):
+            if not score > 0:
+                return chosen
+            row, token = divmod(place, size)
+            if self._allows(beam[row].words, token):
+                chosen.append((row, token, beam[0].totals[-1] + log(score)))
+                if len(chosen) == room:
+                    return chosen
+        return chosen if are_all else None
+
+    def take(self, chosen: list[_Choice]) -> list[_Choice]:
+        """Returns those that go on."""
+        before, self.beam, going = self.beam, [], []
+        for choice in chosen:
+            row, token, total = choice
+            words, totals = before[row]
+            if token == END:
+                self.finished.append(Hypothesis(words, (*totals, total)))
+            else:
+                self.beam.append(Hypothesis((*words, token), (*totals, total)))
+                going.append(choice)
+        return going
 
 
 def beam_search(
-    step: Step, pictures: int, options: BeamOptions, forbidden: Forbidden
+    step: Step, at_place: AtPlace, allows: Sequence[Allows], options: BeamOptions
 ) -> list[list[Hypothesis]]:
-    """Returns each picture's finished captions, likeliest first. A finished caption leaves the batch."""
-    finished: list[list[Hypothesis]] = [[] for _ in range(pictures)]
-    beams = [[Hypothesis()] for _ in range(pictures)]
-    parents, words = list(range(pictures)), [START] * pictures
-    for words_left in range(options.max_words, -1, -1):
-        probabilities = step(np.array(parents, dtype=np.int64), np.array(words, dtype=np.int64))
-        parents, words, first_row = [], [], 0
-        for picture, beam in enumerate(beams):
-            if not beam:
-                continue
-            rows = probabilities[first_row : first_row + len(beam)]
-            places = options.width - len(finished[picture])
-            beams[picture] = []
-            for row, word, total in _best_continuations(
-                beam, rows, places, words_left, partial(forbidden, picture)
-            ):
-                totals = (*beam[row].totals, total)
-                if word == END:
-                    finished[picture].append(Hypothesis(beam[row].words, totals))
-                else:
-                    beams[picture].append(Hypothesis((*beam[row].words, word), totals))
-                    parents.append(first_row + row)
-                    words.append(word)
-            first_row += len(beam)
-        if not parents:
+    """Returns each picture's finished captions, likeliest first. `allows` has an item for each picture."""
+    searches = [_Search(options.width, one) for one in allows]
+    state, beams = None, first_beams(len(searches))
+    for place in range(options.max_words + 1):
+        allowed, rows = at_place(place, options.max_words - place), beams.fed.shape[1]
+        wanted, most = options.width + _SPARE, rows * len(allowed)
+        while True:
+            best, places, after = step(state, beams, allowed, min(wanted, most))
+            chosen = [
+                search.choose(scores, where, len(allowed), wanted >= most) if search.beam else []
+                for search, scores, where in zip(searches, best.tolist(), places.tolist(), strict=True)
+            ]
+            if None not in chosen:
+                break
+            wanted *= 8
+        going = [search.take(one) if one else [] for search, one in zip(searches, chosen, strict=True)]
+        if not any(going):
             break
-    return [sorted(found, key=lambda one: -one.totals[-1]) for found in finished]
+        state, beams = after, _next_beams(going, rows)
+    return [sorted(search.finished, key=lambda one: -one.totals[-1]) for search in searches]
 
 
-def _best_continuations(
-    beam: list[Hypothesis],
-    probabilities: NDArray,
-    places: int,
-    words_left: int,
-    forbidden: Callable[..., Sequence[int]],
-) -> list[tuple[int, int, float]]:
-    """Returns up to `places` of (row, word, total log-probability)."""
-    totals = np.log(np.maximum(probabilities, 1e-30))
-    for row, hypothesis in zip(totals, beam, strict=True):
-        row += hypothesis.totals[-1]
-        row[list(forbidden(hypothesis.words, words_left))] = -np.inf
-    if words_left == 0:
-        totals[:, END + 1 :] = -np.inf
-    flat = totals.ravel()
-    places = min(places, flat.size)
-    # Each row's best token bounds the worst that is kept, and few others reach that.
-    near = np.flatnonzero(flat >= totals.max(1).min()) if len(beam) >= places else np.arange(flat.size)
-    best = near[np.argpartition(flat[near], -places)[-places:]]
-    best = best[flat[best] > -np.inf]
-    rows, words = np.divmod(best, totals.shape[1])
-    return list(zip(rows.tolist(), words.tolist(), flat[best].tolist(), strict=True))
+def first_beams(pictures: int) -> Beams:
+    """Every picture begins from the same state, of one row."""
+    shape = pictures, 1
+    return Beams(np.zeros(shape, np.int64), np.full(shape, START, np.int64), np.ones((*shape, 1), np.float32))
+
+
+def _next_beams(going: list[list[_Choice]], rows: int) -> Beams:
+    width = max(map(len, going))
+    size = len(going) * width
+    parents, fed, weights = [0] * size, [END] * size, [0.0] * size
+    for picture, choices in enumerate(going):
+        for place, (row, token, total) in enumerate(choices, picture * width):
+            parents[place], fed[place], weights[place] = (
+                picture * rows + row,
+                token,
+                exp(total - choices[0][2]),
+            )
+    indexes = np.array([parents, fed], np.int64).reshape(2, -1, width)
+    return Beams(indexes[0], indexes[1], np.array(weights, np.float32).reshape(-1, width, 1))

@@ -7,7 +7,9 @@ later ones. They are fitted to captions of validation pictures that were graded 
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import pairwise
+from math import log, log1p
 from typing import NamedTuple
 
 import numpy as np
@@ -47,44 +49,68 @@ class Claims:
         is_own = [name.topic == OWN_TOPIC for name in tables.lexicon.names]
         self._mentions = np.where(is_own, _MENTIONS_OF_AN_OWN_NAME, tables.mentions)
 
-    def _token_vectors(self, tokens: Sequence[int], found: Recognition) -> Floats:
-        words, names = self._grounding.vectors, [one.name for one in found.names]
-        copies = NAME_WEIGHT * unit(self._tables.vectors(names))
-        return np.array(
-            [words[one] if one < len(words) else copies[(one - len(words)) // 2] for one in tokens],
-            np.float32,
+    def about(self, found: Recognition, trust: Floats) -> "PictureClaims":
+        names = [one.name for one in found.names]
+        return PictureClaims(
+            self._grammar,
+            found,
+            trust,
+            self._grounding.vectors,
+            NAME_WEIGHT * unit(self._tables.vectors(names)),
+            self._mentions[names].tolist(),
+            unit(found.picture - self._grounding.mean_picture),
         )
 
-    def _agreements(self, vectors: Floats, found: Recognition) -> Floats:
-        return dot(unit(vectors), unit(found.picture - self._grounding.mean_picture))
 
-    def features(
-        self, caption: Hypothesis, ends: Sequence[int], found: Recognition, trust: Floats
-    ) -> list[PhraseFeatures]:
+@dataclass(frozen=True)
+class PictureClaims:
+    """What the features of all of one picture's captions have in common."""
+
+    grammar: Grammar
+    found: Recognition
+    trust: Floats
+    word_vectors: Floats
+    name_vectors: Floats
+    mentions: list[float]
+    direction: Floats
+
+    def features(self, caption: Hypothesis, ends: Sequence[int]) -> list[PhraseFeatures]:
         """`ends` holds the length of the caption at the end of each phrase."""
-        tokens, size = caption.words, len(self._grounding.vectors)
-        vectors = self._token_vectors(tokens, found)
-        alone, so_far = self._agreements(vectors, found), self._agreements(vectors.cumsum(0), found)
-        phrases = []
-        for start, end in pairwise([0, *ends]):
+        tokens, size = caption.words, len(self.word_vectors)
+        vectors = np.empty((len(tokens), len(self.direction)), np.float32)
+        for place, token in enumerate(tokens):
+            vectors[place] = (
+                self.word_vectors[token] if token < size else self.name_vectors[(token - size) // 2]
+            )
+        alone = self._agreements(vectors)
+        so_far = self._agreements(np.array([vectors[:end].sum(0) for end in ends]))
+        trust, phrases = self.trust[list(tokens)].tolist(), []
+        for (start, end), agreement in zip(pairwise([0, *ends]), so_far, strict=True):
             said = tokens[start:end]
-            nouns = [token >= size or token in self._grammar.nouns for token in said]
-            copied = [found.names[(token - size) // 2] for token in said if token >= size]
-            only_copies = not start and copied and len(set(said) - self._grammar.function_words) == 1
-            mentions = min((self._mentions[one.name] for one in copied), default=_MENTIONS_OF_A_WORD)
+            nouns = [one for one, token in zip(alone[start:], said, strict=False) if self._is_noun(token)]
+            nodes = [(token - size) // 2 for token in said if token >= size]
+            only_copies = not start and nodes and len(set(said) - self.grammar.function_words) == 1
             phrases.append(
                 PhraseFeatures(
                     constant=1,
-                    agreement=so_far[end - 1],
-                    weakest_noun=min(alone[start:end][nouns], default=0.1),
+                    agreement=agreement,
+                    weakest_noun=min(nouns, default=0.1),
                     log_probability=0 if only_copies else caption.totals[end] - caption.totals[start],
-                    log_trust=np.log(max(trust[list(said)].min(), LEAST_TRUST)),
-                    log_share=np.log(min((one.share for one in copied), default=1)),
-                    log_mentions=np.log1p(mentions),
-                    familiarity=found.familiarity,
+                    log_trust=log(max(min(trust[start:end]), LEAST_TRUST)),
+                    log_share=log(min((self.found.names[node].share for node in nodes), default=1)),
+                    log_mentions=log1p(
+                        min((self.mentions[node] for node in nodes), default=_MENTIONS_OF_A_WORD)
+                    ),
+                    familiarity=self.found.familiarity,
                 )
             )
         return phrases
+
+    def _is_noun(self, token: int) -> bool:
+        return token >= len(self.word_vectors) or token in self.grammar.nouns
+
+    def _agreements(self, vectors: Floats) -> list[float]:
+        return (dot(vectors, self.direction) / (np.sqrt(np.vecdot(vectors, vectors)) + 1e-9)).tolist()
 
 
 def phrase_probabilities(

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from scenewise_models.captioning.beam import Hypothesis
-from scenewise_models.captioning.claims import Claims, phrase_probabilities
+from scenewise_models.captioning.claims import PictureClaims, phrase_probabilities
 from scenewise_models.captioning.grammar import Grammar
 from scenewise_models.manifest import Manifest
 from scenewise_models.naming.lexicon import Lexicon, Name
@@ -52,11 +53,10 @@ class Drafter:
     """It drafts the captions of one picture."""
 
     grammar: Grammar
-    claims: Claims
+    claims: PictureClaims
     lexicon: Lexicon
     manifest: Manifest
     found: Recognition
-    trust: Floats
     bar: float
     most_words: int
 
@@ -71,14 +71,14 @@ class Drafter:
             distinct.setdefault(frozenset(draft.tokens) - self.grammar.function_words, draft)
         return list(distinct.values())
 
-    @property
+    @cached_property
     def _names(self) -> list[int]:
         return [one.name for one in self.found.names]
 
     def _shortened(self, caption: Hypothesis) -> tuple[float, Draft] | None:
         """Keeps the first phrase, and each further one that is likely and fits. Returns a score too."""
         ends, kept = self.grammar.phrase_ends(caption.words, self._names), None
-        features = self.claims.features(caption, ends, self.found, self.trust)
+        features = self.claims.features(caption, ends)
         chances = phrase_probabilities(features, self.manifest.claim_weights)
         for end, chance, confidence in zip(ends, chances, chances.cumprod().tolist(), strict=True):
             if (kept and chance < self.bar) or not self._fits(caption.words[:end]):
@@ -145,4 +145,4 @@ class Drafter:
         return any(token - len(self.grammar.vocabulary) in (0, 1) for token in draft.tokens)
 
     def _fits(self, tokens: Sequence[int]) -> bool:
-        return len(self.grammar.words(tokens, self._names)) <= self.most_words
+        return self.grammar.fits(tokens, self._names, self.most_words)

@@ -73,10 +73,13 @@ class Grounding:
         return (present + detected[:-1]) / 2 / _ENOUGH_EVIDENCE
 
     def word_trust(self, class_trust: Floats) -> Floats:
-        return (np.einsum("c,cw->w", class_trust, self.meanings) + 1 - self._names_a_class).clip(
-            LEAST_TRUST, 1
-        )
+        words, meanings, rest = self._class_words
+        trust = np.ones(self.meanings.shape[1], np.float32)
+        trust[words] = (dot(meanings, class_trust) + rest).clip(LEAST_TRUST, 1)
+        return trust
 
     @cached_property
-    def _names_a_class(self) -> Floats:
-        return self.meanings.max(0)
+    def _class_words(self) -> tuple[np.ndarray, Floats, Floats]:
+        """Holds the few words that name a class, their meanings [words, classes], and 1 less the most."""
+        words = np.flatnonzero(self.meanings.any(0))
+        return words, self.meanings.T[words], 1 - self.meanings.T[words].max(1)

@@ -1,9 +1,5 @@
 """What a caption may say of people. A picture does not tell anybody's origin, faith, health or gender."""
 
-import numpy as np
-from numpy.typing import NDArray
-
-from scenewise_models.captioning.beam import Step
 from scenewise_models.captioning.vocabulary import Vocabulary
 
 _SENSITIVE = (
@@ -48,23 +44,11 @@ PEOPLE = GENDERED_WORDS | {
 }
 
 
-class NeutralPeople:
-    """Moves each gendered word's probability to its neutral one, so that the beam weighs people as before."""
-
-    def __init__(self, vocabulary: Vocabulary) -> None:
-        self._moves = {
-            vocabulary.ids[word]: list(vocabulary.known(others.split()))
-            for word, others in SAID_INSTEAD.items()
-            if word in vocabulary.ids
-        }
-        self._gendered = list(vocabulary.known(GENDERED_WORDS))
-
-    def __call__(self, step: Step) -> Step:
-        def neutral_step(parents: NDArray[np.int64], words: NDArray[np.int64]) -> NDArray[np.float32]:
-            probabilities = step(parents, words).copy()
-            for neutral, gendered in self._moves.items():
-                probabilities[:, neutral] += probabilities[:, gendered].sum(1)
-            probabilities[:, self._gendered] = 0
-            return probabilities
-
-        return neutral_step
+def neutral_words(vocabulary: Vocabulary) -> dict[int, int]:
+    """Gives each gendered word's neutral one, which takes its probability so that people weigh as before."""
+    return {
+        gendered: vocabulary.ids[neutral]
+        for neutral, others in SAID_INSTEAD.items()
+        if neutral in vocabulary.ids
+        for gendered in vocabulary.known(others.split())
+    }

@@ -11,7 +11,7 @@ from scenewise_models.captioning.drafts import Draft, Drafter, phrase_bar
 from scenewise_models.captioning.grammar import Grammar
 from scenewise_models.captioning.grounding import Grounding
 from scenewise_models.captioning.people import GENDERED_WORDS
-from scenewise_models.captioning.search import Branch, CaptionSearch
+from scenewise_models.captioning.search import CaptionGraphs, CaptionSearch
 from scenewise_models.captioning.vocabulary import Vocabulary
 from scenewise_models.manifest import Manifest
 from scenewise_models.naming.recognition import ART, Recognition
@@ -25,11 +25,11 @@ _CAUTION = 1.75
 
 class CaptionWriter:
     def __init__(
-        self, branches: Sequence[Branch], manifest: Manifest, grounding: Grounding, tables: NameTables
+        self, graphs: CaptionGraphs, manifest: Manifest, grounding: Grounding, tables: NameTables
     ) -> None:
         self.manifest, self._lexicon = manifest, tables.lexicon
         self.grammar = Grammar(Vocabulary(manifest.words), tables.lexicon)
-        self.search = CaptionSearch(branches, self.grammar, grounding, tables, manifest)
+        self.search = CaptionSearch(graphs, self.grammar, grounding, tables, manifest)
         self.claims = Claims(self.grammar, grounding, tables)
         self._are_people = np.array([name == "person" for name in (*manifest.classes, "")])
 
@@ -45,9 +45,9 @@ class CaptionWriter:
         alpha = self.manifest.alpha if options.alpha is None else options.alpha
         # Many of a beam's captions differ only in an article.
         beam = BeamOptions(max(options.beam_width, 3 * options.candidates - 2), options.word_limit)
-        starts, trust = self.search.start(scenes, found), self.search.trust(scenes, found)
-        step = self.search.step(starts, alpha)[0]
-        searched = self.search.run(step, trust, found, beam, options.people == "neutral")
+        memories, trust = self.search.remember(scenes, found), self.search.trust(scenes, found)
+        decoding = self.search.decoding(memories, trust, alpha, options.people == "neutral")
+        searched = self.search.run(decoding, found, beam)
         written = []
         for row, (picture, hypotheses) in enumerate(zip(found, searched, strict=True)):
             scores, labels = scenes.regions.scores[row, 1:], scenes.regions.labels[row, 1:]
@@ -60,7 +60,7 @@ class CaptionWriter:
                 weights = np.zeros((len(captions[0].text.split()), scenes.listed[row].sum()))
                 if tokens := drafts[0].tokens:
                     places = [place for _, place in self._words(tokens, picture)]
-                    on_nodes = self.search.attention(starts, row, tokens, alpha)[places]
+                    on_nodes = self.search.follow(memories, trust, alpha, row, tokens)[1][places]
                     weights[-len(places) :] = self.search.region_attention(on_nodes, scenes, row, picture)
                 captions[0] = replace(captions[0], attention=tuple(map(tuple, weights.tolist())))
             written.append(tuple(captions))
@@ -72,9 +72,8 @@ class CaptionWriter:
         """Returns at least one, best first. A draft with no tokens says only the picture's kind."""
         room, drafts = max_words - len(self._opening(found)), []
         if found.shows_a_scene or self.manifest.house_style:
-            drafter = Drafter(
-                self.grammar, self.claims, self._lexicon, self.manifest, found, trust, bar, room
-            )
+            claims = self.claims.about(found, trust)
+            drafter = Drafter(self.grammar, claims, self._lexicon, self.manifest, found, bar, room)
             drafts = drafter.drafts(hypotheses)
         return drafts or [Draft((), found.kind.probability)]
 

@@ -47,7 +47,8 @@ def named_objects(
     found: Detections, names: Sequence[str], size: tuple[int, int]
 ) -> tuple[DetectedObject, ...]:
     """Takes one picture's detections, and gives their boxes in the pixels of that width and height."""
+    boxes = (found.boxes * [*size, *size]).tolist()
     return tuple(
-        DetectedObject(names[label], float(score), tuple((box * np.tile(size, 2)).tolist()), names[label])
-        for box, score, label in zip(*found, strict=True)
+        DetectedObject(names[label], score, tuple(box), names[label])
+        for box, score, label in zip(boxes, found.scores.tolist(), found.labels.tolist(), strict=True)
     )

@@ -38,8 +38,9 @@ def wordings(kinds: list[Name]) -> list[tuple[int, str]]:
 
 def _flatness(pixels: Pixels) -> float:
     """Returns the share of the pixels that have one of the three commonest colours."""
-    colours = np.ravel_multi_index(tuple((pixels[::3, ::3] // 8).reshape(-1, 3).T), (32, 32, 32))
-    return np.sort(np.unique(colours, return_counts=True)[1])[-3:].sum() / np.size(colours)
+    red, green, blue = (pixels[::3, ::3, channel].astype(np.uint16) >> 3 for channel in range(3))
+    counts = np.unique_counts(red << 10 | green << 5 | blue).counts
+    return np.sort(counts)[-3:].sum() / red.size
 
 
 def _is_plain(pixels: Pixels) -> bool:

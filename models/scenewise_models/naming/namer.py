@@ -8,7 +8,7 @@ It then subtracts that name's part from the picture, so that the next round find
 second finch.
 """
 
-from itertools import groupby
+from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -74,7 +74,7 @@ class Namer:
             -1,
         )
         sizes = [len(list(run)) for _, run in groupby(name.topic for name in lexicon.names)]
-        self._topics = np.split(np.arange(len(lexicon)), np.cumsum(sizes)[:-1])
+        self._topics = list(pairwise(accumulate(sizes, initial=0)))
 
     def query(self, pictures: Floats) -> Floats:
         """Returns what unit picture vectors are scored as."""
@@ -83,22 +83,20 @@ class Namer:
     def choose(self, picture: Floats, products: Floats, familiarity: float) -> list[FoundName]:
         """`products` holds the tables' `integers` times the query. The main subject comes first."""
         tables, lexicon = self.tables, self.tables.lexicon
-        z = products * tables.scales + self.query(picture) @ tables.mean_name + self._priors
-        z[z < z[self._is_person].max(initial=0) + self._margins] = -1
-        short = np.concatenate([topic[_best(z[topic], _SHORTLIST)] for topic in self._topics])
-        z, lineages, vectors = z[short], lexicon.lineages[short], tables.vectors(short)
-        lengths = np.sqrt(np.einsum("nd,nd->n", vectors, vectors))
+        short, integers, z = self._shortlist(self.query(picture), products)
+        lineages, later_priors = lexicon.lineages[short].T.copy(), self._later_priors[short]
+        lengths = np.sqrt(np.vecdot(integers, integers))
         residual, found = picture - tables.mean_picture, list[FoundName]()
         while len(found) < MOST_NAMES:
-            scores = z + self._later_priors[short] if found else z
+            scores = z + later_priors if found else z
             best = scores.argmax()
             presence = float(
                 1 / (1 + np.exp((_HALF_PRESENT - min(z[best], scores[best])) / _PRESENCE_SPREAD))
             )
             if presence < _LEAST_PRESENCE and found:
                 break
-            direction = vectors[best] / lengths[best]
-            overlaps = dot(vectors, direction)
+            direction = integers[best] / lengths[best]
+            overlaps = dot(integers, direction)
             rivals = (overlaps / lengths / _RIVAL_COSINE).clip(0, 1)
             weights = np.exp(_SHARPNESS * (scores - scores[best]))
             doubt = max(
@@ -109,11 +107,23 @@ class Namer:
             name, share = self._broadened(int(short[best]), likely, lineages, weights, rivals)
             found.append(FoundName(name, presence, share))
             part = _PURSUIT * max(residual @ direction, 0)
-            residual, z = residual - part * direction, z - part * overlaps
+            residual, z = residual - part * direction, z - part * tables.scales[short] * overlaps
             z[
-                (lineages == self._family(name)).any(1) | (short[:, None] == lexicon.lineages[name]).any(1)
+                (lineages == self._family(name)).any(0) | (short == lexicon.lineages[name, :, None]).any(0)
             ] = -1
         return [one for one in found if not self._is_group[one.name]]
+
+    def _shortlist(self, query: Floats, products: Floats) -> tuple[NDArray[np.int64], Floats, Floats]:
+        """Returns the best names, with their `integers` and a z that is exact even if `products` are not."""
+        tables, common = self.tables, query @ self.tables.mean_name
+        z = products * tables.scales + common + self._priors
+        z[z < z[self._is_person].max(initial=0) + self._margins] = -1
+        short = np.sort(
+            np.concatenate([start + _best(z[start:end], _SHORTLIST) for start, end in self._topics])
+        )
+        integers = tables.integers[short].astype(np.float32)
+        exact = dot(integers, query) * tables.scales[short] + common + self._priors[short]
+        return short, integers, np.where(z[short] == -1, z[short], exact)
 
     def _broadened(
         self, best: int, likely: float, lineages: NDArray, weights: Floats, rivals: Floats
@@ -121,7 +131,7 @@ class Namer:
         """Returns the finest name above `best` that is likely, or else `best` itself, with its share."""
         tried = []
         for name in self.tables.lexicon.lineage(best):
-            within = (lineages == name).any(1)
+            within = (lineages == name).any(0)
             tried.append((name, float(weights[within].sum() / (weights @ np.maximum(rivals, within)))))
             if self._is_person[name]:  # A role such as "singer" is easily guessed from a face alone.
                 settled = tried[-1][1] >= _LIKELY_ROLE or self.tables.lexicon.names[name].parent < 0

@@ -33,12 +33,12 @@ def prompt(name: Name) -> str:
 
 
 def unit(vectors: NDArray) -> Floats:
-    return (vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-9)).astype(np.float32)
+    return (vectors / (np.sqrt(np.vecdot(vectors, vectors))[..., None] + 1e-9)).astype(np.float32, copy=False)
 
 
 def dot(rows: NDArray, vector: NDArray) -> Floats:
     """`@` would wake BLAS's threads, which then spin on the cores that the models need."""
-    return np.einsum("nd,d->n", rows, vector)
+    return np.vecdot(rows, vector)
 
 
 def quantised(centred: NDArray) -> tuple[NDArray[np.int8], Floats]:
@@ -79,7 +79,7 @@ class NameTables:
 
     def vectors(self, names: NDArray | Sequence[int]) -> Floats:
         """Returns the centred vectors of these names."""
-        return self.integers[names] * self.scales[names][..., None]
+        return self.integers[names].astype(np.float32) * self.scales[names][..., None]
 
     def with_names(self, names: Sequence[Name], pooled: NDArray) -> "NameTables":
         """Appends a user's names. `pooled` holds the backbone's vectors of their prompts."""

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from scenewise_models.backbone.sizes import BACKBONE_WIDTH
-from scenewise_models.captioning.decoding import Memory
+from scenewise_models.captioning.decoding import DECODER_WIDTH, Memory
 from scenewise_models.captioning.nodes import NameNodes
 from scenewise_models.networks.decoder import Decoder
 from scenewise_models.networks.gated_gcn import GatedGcn
@@ -36,7 +36,7 @@ class Captioner(nn.Module):
         predicates: int,
         words: int,
         names: int,
-        width: int = 256,
+        width: int = DECODER_WIDTH,
         dropout: float = 0.1,
     ) -> None:
         super().__init__()

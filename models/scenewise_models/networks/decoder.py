@@ -26,6 +26,8 @@ from scenewise_models.networks.boxes import take
 
 PADDING = -1
 """Fills a row of target words after its end token."""
+INPUT_SCALE = 5
+"""The word table is small because it is also the output layer, and the LSTM wants larger inputs."""
 
 
 class State(NamedTuple):
@@ -76,23 +78,26 @@ class Decoder(nn.Module):
     def embed(self, memory: Memory, tokens: Tensor) -> Tensor:
         """Returns the inputs [B, T, width] for tokens [B, T]. Pointers are numbered after the words."""
         words = self.embedding.num_embeddings
-        # The table is small because it is also the output layer, and the LSTM wants larger inputs.
-        embedded = 5 * self.embedding(tokens.clamp(0, words - 1))
+        embedded = INPUT_SCALE * self.embedding(tokens.clamp(0, words - 1))
         if self.names:
-            copies = self.copied(self._name_nodes(memory)).reshape(
-                tokens.shape[0], 2 * self.names, self.width
-            )
+            copies = self.copied(self.name_nodes(memory)).reshape(tokens.shape[0], 2 * self.names, self.width)
             embedded = torch.where(
                 tokens[..., None] < words, embedded, take(copies, (tokens - words).clamp(min=0))
             )
         return self.dropout(embedded)
 
+    def attend(self, values: Tensor, keys: Tensor, padding: Tensor, h1: Tensor) -> tuple[Tensor, Tensor]:
+        """Returns the attended vector and the attention. The leading axes broadcast against those of `h1`."""
+        query = self.query(h1)
+        query = query.reshape(*query.shape[:-1], self.views, 1, -1)
+        attention = ((torch.tanh(keys + query) * self.attention).sum(-1) + padding).softmax(-1)
+        attended = attention.unsqueeze(-2) @ values
+        return attended.reshape(*attended.shape[:-3], -1), attention
+
     def advance(self, memory: Memory, state: State, embedded: Tensor) -> tuple[State, Tensor]:
         """Takes one step, and returns the new state and the attention [B, G, R]."""
         h1, c1 = self.lstm1(torch.cat([state.h2, embedded, memory.summary], -1), (state.h1, state.c1))
-        query = self.query(h1).unflatten(1, (self.views, 1, -1))
-        attention = ((torch.tanh(memory.keys + query) * self.attention).sum(-1) + memory.padding).softmax(-1)
-        attended = (attention[:, :, None] @ memory.values).flatten(1)
+        attended, attention = self.attend(memory.values, memory.keys, memory.padding, h1)
         h2, c2 = self.lstm2(torch.cat([attended, h1], -1), (state.h2, state.c2))
         return State(h1, c1, h2, c2), attention
 
@@ -103,7 +108,7 @@ class Decoder(nn.Module):
         if not self.names:
             return words
         queries = self.pointer(h2).reshape(h2.shape[0], 2 * h2.shape[1], -1) / self.width**0.5
-        pointers = queries @ self._name_nodes(memory).transpose(1, 2) + memory.padding[..., -self.names :]
+        pointers = queries @ self.name_nodes(memory).transpose(1, 2) + memory.padding[..., -self.names :]
         pointers = (
             pointers.reshape(h2.shape[0], h2.shape[1], 2, self.names)
             .transpose(2, 3)
@@ -136,5 +141,5 @@ class Decoder(nn.Module):
     def loss(self, memory: Memory, targets: Tensor) -> Tensor:
         return F.cross_entropy(*self(memory, targets))
 
-    def _name_nodes(self, memory: Memory) -> Tensor:
+    def name_nodes(self, memory: Memory) -> Tensor:
         return memory.values[:, :, -self.names :].mean(1)

@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 
-import torch
 from torch import Tensor
 
 from scenewise_models.captioning.decoding import Memory
 from scenewise_models.captioning.nodes import NameNodes
+from scenewise_models.networks.beam_step import start_function, step_function
 from scenewise_models.networks.captioner import Captioner
-from scenewise_models.networks.decoder import Decoder, State
 from scenewise_models.networks.heads import Heads
 from scenewise_models.networks.regions import RegionPooler
 from scenewise_models.networks.relation_classifier import RelationClassifier
@@ -33,10 +32,13 @@ def head_functions(heads: Heads) -> dict[str, TorchFunction]:
         ),
     }
     for branch in BRANCHES:
-        captioner = getattr(heads, f"caption_{branch}")
-        functions[f"{branch}_memory"] = memory_function(captioner, ["edges"])
-        functions[f"{branch}_step"] = step_function(captioner.decoder)
+        functions[f"{branch}_memory"] = memory_function(getattr(heads, f"caption_{branch}"), ["edges"])
     return functions
+
+
+def beam_functions(heads: Heads) -> dict[str, TorchFunction]:
+    decoders = [getattr(heads, f"caption_{branch}").decoder for branch in BRANCHES]
+    return {"start": start_function(decoders), "step": step_function(decoders)}
 
 
 def regions_function(pooler: RegionPooler) -> TorchFunction:
@@ -58,19 +60,6 @@ def memory_function(captioner: Captioner, graphs: Sequence[str]) -> TorchFunctio
 
     def remember(*inputs: Tensor) -> Sequence[Tensor]:
         edges = dict(zip(captioner.gcns, inputs[7:], strict=True))
-        memory = captioner(Regions(*inputs[:4]), NameNodes(*inputs[4:7]), edges)
-        return *memory, torch.stack(captioner.decoder.start(memory), 1)
+        return captioner(Regions(*inputs[:4]), NameNodes(*inputs[4:7]), edges)
 
-    return TorchFunction(
-        remember, [*Regions._fields, *NameNodes._fields, *graphs], [*Memory._fields, "state"]
-    )
-
-
-def step_function(decoder: Decoder) -> TorchFunction:
-    def step(words: Tensor, state: Tensor, *memory: Tensor) -> Sequence[Tensor]:
-        logits, after, attention = decoder.step(Memory(*memory), State(*state.unbind(1)), words)
-        return logits.softmax(-1), torch.stack(after, 1), attention[:, 0]
-
-    return TorchFunction(
-        step, ["words", "state", *Memory._fields], ["probabilities", "next_state", "attention"]
-    )
+    return TorchFunction(remember, [*Regions._fields, *NameNodes._fields, *graphs], Memory._fields)

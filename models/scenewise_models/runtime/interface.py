@@ -65,8 +65,8 @@ class Runtime(ABC):
 
     @property
     def batch_size(self) -> int:
-        """The default largest batch. A CPU gains nothing from one, and urgent work would wait behind it."""
-        return 32 if self.on_gpu else 1
+        """The default largest batch. On a CPU only the heads gain by one, and urgent work waits for it."""
+        return 32 if self.on_gpu else 4
 
     def precisions(self, asked: str) -> tuple[str, ...]:
         """Returns the precisions to try in order. fp32 comes last, in case another is wrong here."""

@@ -20,12 +20,12 @@ _FULL = re.compile(
 class SessionGraph:
     def __init__(self, session: Any) -> None:
         self._session = session
-        self._inputs = [port.name for port in session.get_inputs()]
+        self.inputs = [port.name for port in session.get_inputs()]
         self._outputs = [port.name for port in session.get_outputs()]
 
     def __call__(self, **arrays: Array) -> Sequence[Array]:
         try:
-            return self._run({name: arrays[name] for name in self._inputs})
+            return self._run({name: arrays[name] for name in self.inputs})
         except Exception as error:
             if _FULL.search(str(error)):
                 raise MemoryError(str(error)) from None

@@ -39,15 +39,9 @@ def spatial_graph(boxes: NDArray, present: NDArray[np.bool_]) -> NDArray[np.int6
     up = centres[..., :, None, 1] - centres[..., None, :, 1]
     distance = np.hypot(right, up)
 
-    classes = np.select(
-        [
-            contains & ~inside,
-            inside & ~contains,
-            (pairwise_iou(boxes, boxes) > 0.5) | (distance == 0),
-            distance < _HALF_DIAGONAL,
-        ],
-        [CONTAINS, INSIDE, OVERLAPS, _sector(right, up) + 3],
-    )
+    classes = (_sector(right, up) + 3) * (distance < _HALF_DIAGONAL)
+    classes[(pairwise_iou(boxes, boxes) > 0.5) | (distance == 0)] = OVERLAPS
+    classes[inside & ~contains], classes[contains & ~inside] = INSIDE, CONTAINS
     return classes * distinct_pairs(present)
 
 

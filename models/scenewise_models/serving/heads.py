@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from scenewise_models.captioning.grounding import Grounding
-from scenewise_models.captioning.search import Branch
+from scenewise_models.captioning.search import CaptionGraphs
 from scenewise_models.captioning.writer import CaptionWriter
 from scenewise_models.compiling.heads import head_sources
 from scenewise_models.detectors.fast import FastDetector
@@ -25,7 +24,7 @@ from scenewise_models.reading.gate import TextGate
 from scenewise_models.results import USUAL_CAPTION, Caption, CaptionOptions, Relation, Scene
 from scenewise_models.runtime.graphs import opened_on_first_use, row_by_row
 from scenewise_models.runtime.interface import Runtime
-from scenewise_models.scene.regions import Detections, Regions
+from scenewise_models.scene.regions import Detections
 from scenewise_models.scene.scene_graphs import BRANCHES, SceneBuilder, SceneGraphs, relabel
 from scenewise_models.serving.backbone import PictureFeatures, TextFeatures
 
@@ -55,17 +54,16 @@ class ServedHeads:
             for name, source in sources.items()
         }
         self.builder = SceneBuilder(graphs["regions"], graphs["relations"], self.manifest.object_floor)
-        branches = [Branch(name, graphs[f"{name}_memory"], graphs[f"{name}_step"]) for name in BRANCHES]
-        self.writer = CaptionWriter(branches, self.manifest, Grounding.load(weights), tables)
+        captions = CaptionGraphs(
+            [graphs[f"{name}_memory"] for name in BRANCHES], graphs["start"], graphs["step"]
+        )
+        self.writer = CaptionWriter(captions, self.manifest, Grounding.load(weights), tables)
         self.recogniser = Recogniser(tables, graphs["name_products"])
         self._text_gate = TextGate()
         self._objects, self._box_vectors = ObjectNamer(tables, self.manifest.classes), graphs["box_vectors"]
         self._picture_vectors, self._text_vectors = graphs["search_picture"], graphs["search_text"]
-        # Padding costs a CPU time, but a GPU does not notice it.
-        self._trims = not runtime.on_gpu
-        # An 8-bit graph finds one scale for its whole input, so other pictures would change a result.
-        self._one_at_a_time = precision == "int8"
-        detect = row_by_row(graphs["detector"]) if self._one_at_a_time else graphs["detector"]
+        # In 8 bits it finds one scale for its whole input, so other pictures would change a result.
+        detect = row_by_row(graphs["detector"]) if precision == "int8" else graphs["detector"]
         self.detector = FastDetector(detect, self.manifest.classes)
 
     def scenes(
@@ -78,17 +76,7 @@ class ServedHeads:
         pixels: Sequence[Pixels] = (),
     ) -> list[Scene]:
         """`found` and `names` may come from any detector. `pixels` are the backbone's inputs."""
-        if self._one_at_a_time and len(sizes) > 1:
-            return [
-                scene
-                for row, size in enumerate(sizes)
-                for scene in self.scenes(
-                    _row(features, row), _row(found, row), names, [size], caption, pixels[row : row + 1]
-                )
-            ]
         regions, patches = self.builder.regions(*features, found)
-        if self._trims:
-            regions = Regions(*(field[:, : regions.present.sum(1).max()] for field in regions))
         graphs = self.builder.graphs(relabel(regions, names, self.manifest.classes), patches)
         (vectors,) = self._picture_vectors(pooled=features.pooled, **graphs.regions._asdict())
         recognised = self.recogniser.recognise(features.pooled, pixels)
@@ -140,8 +128,3 @@ class ServedHeads:
 def _for_objects(caption: Caption, count: int) -> Caption:
     """The decoders never saw the box of a main subject that naming added, so it gets no attention."""
     return replace(caption, attention=tuple((*word, *[0.0] * count)[:count] for word in caption.attention))
-
-
-def _row(batch: Any, row: int) -> Any:
-    """Returns a batch of one, of the same named type."""
-    return batch._make(field[row : row + 1] for field in batch)

@@ -1,5 +1,6 @@
 """A Batcher is a bounded queue in front of a function that works on batches."""
 
+import math
 import os
 import sys
 import threading
@@ -33,7 +34,7 @@ class QueueCounts:
 
 @dataclass(eq=False)
 class Batcher(Generic[Item, Result]):
-    """A free worker runs whatever is waiting, so a lone item never waits and batches form under load.
+    """A free worker runs its share of what waits, so a lone item never waits and batches form under load.
 
     Each priority has its own queue and bound, and a batch holds one priority: bulk work can neither crowd
     out an interactive item nor slow its batch. `niceness` lowers the workers' CPU priority.
@@ -91,7 +92,8 @@ class Batcher(Generic[Item, Result]):
             self._changed.wait_for(lambda: any(self._queues))
             queue = next(filter(None, self._queues))
             self._running += 1
-            while queue and len(batch) < self.batch_size:
+            size = min(self.batch_size, math.ceil(len(queue) / self.workers))
+            while queue and len(batch) < size:
                 item, future = queue.popleft()
                 if future.set_running_or_notify_cancel():
                     batch.append((item, future))

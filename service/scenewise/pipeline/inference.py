@@ -55,8 +55,8 @@ class Inference:
         self.cache_hits = self.cache_misses = 0
         self._decoding = dict.fromkeys(Priority, 0)
         batch_size = settings.batch_size or engine.batch_size
-        # While two batches run on a GPU, two more are decoded.
-        queue_size = settings.queue_size or max(64, 4 * batch_size)
+        queue_size = settings.queue_size or max(64, 4 * engine.workers * batch_size)
+        # While each worker runs a batch, its next one is decoded.
         self.max_in_flight = min(queue_size, 2 * engine.workers * batch_size)
         """Sending this many inputs at a time keeps the models busy without filling a queue."""
         queue = partial(Batcher, queue_size=queue_size, workers=engine.workers, batch_size=batch_size)

@@ -7,7 +7,7 @@ serve any retraining.
 
 import logging
 from collections.abc import Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate
 
 import numpy as np
 import torch
@@ -16,7 +16,6 @@ from torch import Tensor
 
 from scenewise_models.captioning.beam import Hypothesis
 from scenewise_models.captioning.claims import PhraseFeatures
-from scenewise_models.captioning.vocabulary import START
 from scenewise_models.captioning.writer import CaptionWriter
 from scenewise_models.data.photos import Photo
 from scenewise_models.manifest import SHIPPED_WEIGHTS, Manifest
@@ -48,25 +47,22 @@ def graded_phrases(
     paths = list(dict.fromkeys(one.path for one in graded))
     held_out = HeldOut([Photo(number, path, []) for number, path in enumerate(paths)], maker)
     pictures = [
-        (starts, trust[row], row, found[row])
+        (memories, trust, row, found[row])
         for scenes, found in held_out.batches
-        for starts, trust in [(writer.search.start(scenes, found), writer.search.trust(scenes, found))]
+        for memories, trust in [(writer.search.remember(scenes, found), writer.search.trust(scenes, found))]
         for row in range(len(found))
     ]
     pointers = Pointers(maker.vocabulary, maker.tables.lexicon, as_written=True)
     features, true, is_first = list[PhraseFeatures](), list[bool](), list[bool]()
     for one in graded:
-        starts, trust, row, found = pictures[paths.index(one.path)]
+        memories, trust, row, found = pictures[paths.index(one.path)]
         phrases = [spans(phrase, maker.tables.lexicon) for phrase in one.phrases[: one.true + 1]]
         names = [name.name for name in found.names]
         so_far = [pointers.tokens(caption, names)[0] for caption in accumulate(phrases)]
-        step, totals = writer.search.step(starts, writer.manifest.alpha)[0], [0.0]
-        for place, (fed, said) in enumerate(pairwise([START, *so_far[-1]])):
-            weighted = step(np.array([0 if place else row]), np.array([fed]))[0] * trust
-            totals.append(totals[-1] + np.log(max(weighted[said] / weighted.sum(), 1e-3)))
-        features += writer.claims.features(
-            Hypothesis(tuple(so_far[-1]), tuple(totals)), list(map(len, so_far)), found, trust
-        )
+        probabilities, _ = writer.search.follow(memories, trust, writer.manifest.alpha, row, so_far[-1])
+        totals = 0.0, *np.log(probabilities.clip(1e-3)).cumsum().tolist()
+        claims = writer.claims.about(found, trust[row])
+        features += claims.features(Hypothesis(tuple(so_far[-1]), totals), list(map(len, so_far)))
         true += [place < one.true for place in range(len(phrases))]
         is_first += [not place for place in range(len(phrases))]
     return torch.tensor(features).double(), torch.tensor(true).double(), torch.tensor(is_first)

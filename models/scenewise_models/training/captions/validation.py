@@ -5,15 +5,17 @@ from collections.abc import Sequence
 from torch import Tensor
 
 from scenewise_models.captioning.grounding import Grounding
-from scenewise_models.captioning.search import Branch
+from scenewise_models.captioning.search import CaptionGraphs
 from scenewise_models.captioning.writer import CaptionWriter
+from scenewise_models.compiling.heads import ON_DEVICE
 from scenewise_models.data.photos import Photo
 from scenewise_models.manifest import Manifest
 from scenewise_models.naming.tables import NameTables
+from scenewise_models.networks.beam_step import start_function, step_function
 from scenewise_models.networks.captioner import Captioner
-from scenewise_models.networks.head_functions import memory_function, step_function
+from scenewise_models.networks.head_functions import memory_function
 from scenewise_models.results import CaptionOptions
-from scenewise_models.runtime.graphs import on_host
+from scenewise_models.runtime.graphs import Graph, TorchFunction, on_host
 from scenewise_models.runtime.torch_runtime import torch_graph
 from scenewise_models.training.captions.cider import text_ciders
 from scenewise_models.training.captions.examples import ExampleMaker
@@ -24,14 +26,14 @@ _AT_A_TIME = 100
 def torch_writer(
     branches: Sequence[Captioner], manifest: Manifest, grounding: Grounding, tables: NameTables
 ) -> CaptionWriter:
-    def served(captioner: Captioner) -> Branch:
-        functions = memory_function(captioner, list(captioner.gcns)), step_function(captioner.decoder)
-        memory, step = (
-            torch_graph(one, captioner.decoder.word_bias.device, ["next_state"]) for one in functions
-        )
-        return Branch("semantic", memory, step)
+    decoders, device = [one.decoder for one in branches], branches[0].decoder.word_bias.device
 
-    return CaptionWriter(list(map(served, branches)), manifest, grounding, tables)
+    def served(function: TorchFunction) -> Graph:
+        return torch_graph(function, device, ON_DEVICE)
+
+    memories = [served(memory_function(one, list(one.gcns))) for one in branches]
+    graphs = CaptionGraphs(memories, served(start_function(decoders)), served(step_function(decoders)))
+    return CaptionWriter(graphs, manifest, grounding, tables)
 
 
 class HeldOut:
