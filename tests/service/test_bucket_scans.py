@@ -263,6 +263,14 @@ def test_an_object_that_cannot_be_read_is_listed_and_stops_no_other(prefix, stan
     assert prefix.photos().keys() == {"car.jpg", "cat.jpg", "dog.jpg"}
 
 
+def test_a_sidecar_is_read_once_it_has_been_restored(prefix, stand_in, photos):
+    stand_in.objects = {"photos/a.jpg": photos["cat"], "photos/a.jpg.json": SIDECAR % b"Miso"}
+    stand_in.faults["photos/a.jpg.json"] = ["InvalidObjectState"]
+    assert prefix.scan().tally.indexed == 1 and prefix.photos()["a.jpg"].description is None
+    assert +prefix.scan().outcomes == {"updated": 1} and prefix.photos()["a.jpg"].description == "Miso"
+    assert prefix.downloads() == []
+
+
 def test_an_endpoint_that_stops_midway_ends_the_scan_before_it_prunes(prefix, stand_in, photos, caplog):
     stand_in.objects = {"photos/cat.jpg": photos["cat"]}
     prefix.scan()

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from scenewise.domain.details import Details
+from scenewise.domain.files import is_in_bucket
 from scenewise.errors import TooLarge
 from scenewise.library.folder.files import DETAILS_VERSION, MEDIA_TYPES, File, suffix_of
 from scenewise.library.sources import Source
@@ -17,6 +18,8 @@ from scenewise_models.errors import InputError
 logger = logging.getLogger(__name__)
 
 SIDECAR_SUFFIXES = (".xmp", ".json")
+READ_AGAIN = "-again"
+"""This ends a stamp if a sidecar was archived or forbidden, since its ETag will not show when that ends."""
 _MAX_SIDECAR_MB = 4
 _RAW, _DEVELOPED = "image/x-dcraw", ("image/jpeg", "image/heic")
 
@@ -48,13 +51,13 @@ def join_companions(source: Source, files: dict[str, File], sidecar_paths: Seque
     return joined
 
 
-def details_of_file(source: Source, file: File, data: bytes) -> Details:
-    """A sidecar that cannot be read is logged, and the photo is indexed without it."""
+def details_of_file(source: Source, file: File, data: bytes) -> tuple[Details, str]:
+    """Also return the details' stamp. A sidecar that cannot be read is logged, and passed over."""
     # A command that finds nothing to read starts sooner without Pillow and NumPy.
     from scenewise.library.details import read_details
     from scenewise_models.pictures.notes.sidecars import read_sidecar
 
-    notes = []
+    notes, details_stamp = [], file.details_stamp
     for path, stamp in file.sidecars:
         try:
             notes.append(read_sidecar(source.read(path, _MAX_SIDECAR_MB, stamp)))
@@ -62,7 +65,9 @@ def details_of_file(source: Source, file: File, data: bytes) -> Details:
             logger.warning("%s is passed over. It is larger than %d MB.", path, _MAX_SIDECAR_MB)
         except (OSError, InputError) as error:
             logger.warning("%s is passed over. %s", path, getattr(error, "strerror", None) or error)
-    return read_details(data, [file.path], notes)
+            if isinstance(error, OSError) and is_in_bucket(path):
+                details_stamp = file.details_stamp + READ_AGAIN
+    return read_details(data, [file.path], notes), details_stamp
 
 
 class _Sidecars:

@@ -37,9 +37,10 @@ class Job(NamedTuple):
             check_id(self.id)
         except InvalidRequest as error:
             raise InvalidRequest(f"{error} A file's id is its path: rename it.") from error
-        file, record = self.file, replace(self.record, details_stamp=self.file.details_stamp)
+        file = self.file
         data = source.read(file.path, max_mb, file.stamp)
-        details = details_of_file(source, file, data)
+        details, details_stamp = details_of_file(source, file, data)
+        record = replace(self.record, details_stamp=details_stamp)
         if self.stored_hash and self.stored_hash == hashlib.sha256(data).hexdigest():
             return Move(self.id, self.stored_hash, self.id, record, details)
         record = replace(record, moved_from=self.twin)

@@ -11,7 +11,7 @@ from scenewise.domain.checks import check_id
 from scenewise.domain.files import MAX_CHANGES, FileChanges, Move, StoredFile, parent_of, unescape_path
 from scenewise.domain.photos import AddedPhoto, Addition
 from scenewise.errors import Conflict, InvalidRequest, NotFound
-from scenewise.library.folder.companions import details_of_file
+from scenewise.library.folder.companions import READ_AGAIN, details_of_file
 from scenewise.library.folder.files import File, holds
 from scenewise.library.folder.jobs import Job, Outcome, Refusal, Runner, local_runner
 from scenewise.library.folder.planning import Plan, Planner
@@ -108,7 +108,7 @@ class FolderSync:
             key, file = found
             record = replace(self._planner.record(file, None), details_stamp=file.details_stamp)
             with suppress(InvalidRequest, Conflict):  # The scan reports these in its turn.
-                details = await asyncio.to_thread(details_of_file, self.tree.source, file, data)
+                details, _ = await asyncio.to_thread(details_of_file, self.tree.source, file, data)
                 await self._library.add(self.collection, Addition(data, check_id(key), None, record, details))
 
     def unreadable(self) -> dict[str, str]:
@@ -159,7 +159,9 @@ class FolderSync:
             if len(self._unchanged) == MAX_CHANGES:
                 self._unchanged, unchanged = [], self._unchanged
                 await self._change(FileChanges(moves=unchanged))
-            is_same = job.record.details_stamp in ("", job.file.details_stamp) or job.id in plan.destinations
+            is_same = (
+                job.record.details_stamp in ("", outcome.file.details_stamp) or job.id in plan.destinations
+            )
             return "unchanged" if is_same else "updated"
         self.stored[job.id] = StoredFile(job.id, outcome.content_hash, outcome.file or job.record)
         if outcome.unchanged:
@@ -187,6 +189,7 @@ class FolderSync:
             old = self.stored.get(key)
             if old and old.file.stamp == file.stamp:
                 tally.excluded += old.excluded
-                tally.indexed += not old.excluded and old.file.details_stamp == file.details_stamp
+                is_current = old.file.details_stamp.removesuffix(READ_AGAIN) == file.details_stamp
+                tally.indexed += is_current and not old.excluded
         tally.total = len(self.tree.files) - tally.excluded - len(self._refused)
         return tally
