@@ -24,6 +24,8 @@ def stages(bench: Bench) -> Iterator[Line]:
     backbone, engine = Backbone(EngineOptions(), runtime), Engine(EngineOptions(device="cpu", threads=1))
     photos, queries = bench.workload.web_jpegs(bench.count(16)), bench.workload.queries(bench.count(48))
     pictures = [decode(photo) for photo in photos]
+    size = min(engine.batch_size, len(pictures))
+    batches = [pictures[start : start + size] for start in range(0, len(pictures) - size + 1, size)]
     times = {
         "decoding a 640 px JPEG": latencies(decode, photos),
         "decoding a 12 MP JPEG": latencies(decode, bench.workload.camera_jpegs(bench.count(8))),
@@ -32,6 +34,7 @@ def stages(bench: Bench) -> Iterator[Line]:
             lambda picture: engine.analyse([picture], caption=None), pictures
         ),
         "with the caption too": latencies(lambda picture: engine.analyse([picture]), pictures),
+        f"the same for each of a batch of {size}": [one / size for one in latencies(engine.analyse, batches)],
         "the text tower": latencies(lambda query: backbone.texts([query]), queries),
         "with the text's vector": latencies(lambda query: engine.embed_texts([query]), queries),
     }

@@ -25,7 +25,8 @@ def test_a_step_scores_the_mix_of_both_decoders_probabilities_times_the_trust(na
     size = WORDS + 2 * names
     trust = torch.rand(2, size).numpy()
     graphs = (torch_graph(one(decoders), torch.device("cpu")) for one in (start_function, step_function))
-    step = Decoding(Decoders(*graphs, WORDS), memories, [ALPHA, 1 - ALPHA], trust, {MAN: PERSON})
+    decoding = Decoders(*graphs, WORDS)
+    step = Decoding(decoding, memories, [ALPHA, 1 - ALPHA], trust, {MAN: PERSON})
 
     def expected(picture, said):
         fused = 0
@@ -46,3 +47,10 @@ def test_a_step_scores_the_mix_of_both_decoders_probabilities_times_the_trust(na
         scores = np.stack([expected(picture, [token]) for token in fed[picture]]) * weights[picture] * allowed
         assert_allclose(best[picture], np.sort(scores.ravel())[::-1], atol=1e-5)
         assert_allclose(best[picture], scores.ravel()[places[picture]], atol=1e-5)
+
+    alone = Decoding(
+        decoding, [one.rows([1]) for one in memories], [ALPHA, 1 - ALPHA], trust[1:], {MAN: PERSON}
+    )
+    probabilities, attention = alone.follow([size - 1, PERSON])
+    assert_allclose(probabilities, [expected(1, [])[-1], expected(1, [size - 1])[PERSON]], atol=1e-5)
+    assert_allclose(attention[:, :4].sum(1), 1, atol=1e-5)

@@ -65,7 +65,7 @@ class BoundGraph(SessionGraph):
             if isinstance(array, DeviceArray):
                 binding.bind_ortvalue_input(name, array.value)
             else:
-                binding.bind_cpu_input(name, np.require(array, requirements="C"))
+                binding.bind_cpu_input(name, np.asarray(array, order="C"))
         for name in self._outputs:
             binding.bind_output(name, *(self._device if name in self._on_device else ("cpu", 0)))
         binding.synchronize_inputs()
