@@ -35,7 +35,7 @@ COLLECTION, MODEL, REAL_PHOTOS, GROUP = "benchmark-writes", "synthetic", 32, 128
 @click.command(help=__doc__)
 @click.option("--data", type=Path, required=True, help="the folder that holds coco/")
 @click.option("--photos", default=16_000, show_default=True, help="how many to write to PostgreSQL")
-@click.option("--writers", default=2, show_default=True, help="how many processes write at once")
+@click.option("--writers", default=3, show_default=True, help="how many processes write at once")
 @click.option("--database-url", help="an empty PostgreSQL database")
 def main(data: Path, photos: int, writers: int, database_url: str | None) -> None:
     real = analysed(sorted((data / "coco/val").iterdir())[:REAL_PHOTOS])

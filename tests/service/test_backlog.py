@@ -7,6 +7,7 @@ import time
 from collections import Counter
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -116,7 +117,7 @@ def test_a_claim_lasts_while_its_process_works_and_lapses_after_a_kill(database,
 @on_sqlite
 def test_a_failing_photo_is_tried_ever_more_rarely_and_holds_up_no_other(database, store, clock, caplog):
     store.put("c", MODEL, [new(n, n) for n in range(3)])
-    tries, is_mended = [], False
+    tries, under_way, is_mended = [], [], False
 
     async def failing(photo, data):
         if photo.id == "1" and not is_mended:
@@ -124,8 +125,14 @@ def test_a_failing_photo_is_tried_ever_more_rarely_and_holds_up_no_other(databas
             raise RuntimeError("out of memory")
         return "fine"
 
+    async def noting(do, *arguments):
+        under_way.append(arguments)
+        await do(*arguments)
+        under_way.pop()
+
     async def serve(seconds):
         server = backlog(database, failing)
+        server._do = partial(noting, server._do)
         for clock.ahead in seconds:
             serving = asyncio.create_task(server.run(None))
             await asyncio.sleep(0.05)
@@ -135,7 +142,8 @@ def test_a_failing_photo_is_tried_ever_more_rarely_and_holds_up_no_other(databas
 
     async def has_settled(server):
         await server.progress()
-        return all(queue.next_due > clock.time() and not queue.remaining for queue in server._queues.values())
+        queues = server._queues.values()
+        return not under_way and all(one.next_due > clock.time() and not one.remaining for one in queues)
 
     (progress,) = asyncio.run(serve([0, 20, 40, 80, 300, 400, 3600, 4100, 80_000]))
     assert tries == [0, 40, 80, 400, 4100]
