@@ -140,6 +140,17 @@ def test_a_photo_that_is_said_to_lack_a_thing_is_not_left_out_for_it(store):
     assert set(ids(store.search("c", MODEL, query).results)) == {"a", "c"}
 
 
+def test_a_search_and_a_listing_leave_out_the_same_photos(store):
+    bear = (DetectedObject("teddy bear", 0.9, (0, 0, 1, 1)),)
+    shown = [{"objects": bear}, {"caption": "a teddy bear"}, {"title": "My teddy bears"}]
+    kept = [{}, {"keywords": ("no teddy bears",)}, {"metadata": {"album": "teddy bears"}}]
+    store.put("c", MODEL, [scoring(f"n{n}", 0.14, **fields) for n, fields in enumerate(kept + shown)])
+    things = ("teddy bears", "?", *(" ".join(map(str, range(count))) for count in range(5, 19)))
+    query = Query(SOUGHT, text="toys", rule=RULE, sought=SOUGHT, unwanted=dict.fromkeys(things, UNWANTED))
+    for found in (store.search("c", MODEL, query), store.list_hits("c", SearchOptions(without=things))):
+        assert (sorted(ids(found.results)), found.total) == (["n0", "n1", "n2"], 3)
+
+
 def test_a_name_beside_a_description_brings_that_persons_matches_first(store):
     hers = {"people": ("Ngozi Okonkwo",)}
     store.put("c", MODEL, [scoring("a", 0.14), scoring("b", 0.11, **hers), scoring("indoors", 0.03, **hers)])

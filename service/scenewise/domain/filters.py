@@ -4,13 +4,13 @@ import difflib
 import math
 import re
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from pydantic_core import from_json
 
 from scenewise.domain.dates import period_of
 from scenewise.domain.details import PLACE_LEVELS
-from scenewise.domain.english import key_words
+from scenewise.domain.english import key_words, phrase_forms
 from scenewise.domain.text import neighbours, word_sequence
 from scenewise.errors import InvalidRequest
 
@@ -30,6 +30,8 @@ _PAST = "~"
 _BOUNDS = ("gt", "gte", "lt", "lte")
 
 Scalar = str | int | float | bool | None
+Writers = Literal["people", "people about it", "anyone about it"]
+"""Words about a photo say what it shows, as a title does and a path may not. "Anyone" includes the model."""
 
 
 @dataclass(frozen=True)
@@ -54,9 +56,10 @@ class Exists:
 
 @dataclass(frozen=True)
 class Holds:
-    """Every main word of the text is in the photo's path, metadata, details, place or edited caption."""
+    """The photo holds each of these words, or its plural or singular."""
 
-    text: str
+    words: tuple[str, ...]
+    by: Writers = "people"
 
 
 @dataclass(frozen=True)
@@ -123,6 +126,15 @@ def any_of(conditions: list[dict[str, Any]]) -> dict[str, Any]:
     return conditions[0] if len(conditions) == 1 else {"or": conditions}
 
 
+def showing(thing: str) -> Condition:
+    """The model has named the thing, or a person has without denying it."""
+    as_object, words = OneOf("objects", tuple(phrase_forms(thing))), tuple(key_words(thing))
+    if not 1 <= len(words) < MAX_WORDS:
+        return as_object
+    undenied = [Not(Holds((denial, *words), "people about it")) for denial in ("no", "without")]
+    return Or([as_object, And([Holds(words, "anyone about it"), *undenied])])
+
+
 class _Parser:
     def __init__(self) -> None:
         self._clauses = self._values = 0
@@ -141,9 +153,9 @@ class _Parser:
         if name == "not":
             return Not(self.all_of(value, depth + 1))
         if name == "words":
-            if not isinstance(value, str) or not 1 <= len(key_words(value)) <= MAX_WORDS:
+            if not isinstance(value, str) or not 1 <= len(words := key_words(value)) <= MAX_WORDS:
                 raise ValueError(f"'words' takes a text of 1 to {MAX_WORDS} words")
-            return Holds(value)
+            return Holds(tuple(words))
         if name == "text":
             if not isinstance(value, str) or not 1 <= len(sequence := word_sequence(value)) <= MAX_WORDS:
                 raise ValueError(f"'text' takes a phrase of 1 to {MAX_WORDS} words")

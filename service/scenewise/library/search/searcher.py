@@ -7,7 +7,6 @@ from datetime import date
 
 import numpy as np
 
-from scenewise.domain.english import phrase_forms
 from scenewise.domain.filters import all_of, filter_of
 from scenewise.domain.photos import SearchId
 from scenewise.domain.queries import (
@@ -85,9 +84,6 @@ class Searcher:
         left = [term for term in terms if term.subject != ""]
         if any(term.weight > 0 for term in left) or 0 < len(left) == len(terms):
             return await self._rank(collection, left, options)
-        if names := [name for thing in options.without for name in phrase_forms(thing)]:
-            shown = [{field: {"in": names}} for field in ("objects", "tags", "keywords")]
-            options = replace(options, filter=all_of(options.filter, filter_of({"not": {"or": shown}})))
         return await asyncio.to_thread(self._store.list_hits, collection, options)
 
     async def _rank(self, collection: str, terms: Sequence[Term], options: SearchOptions) -> Found:

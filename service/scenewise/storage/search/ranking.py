@@ -8,9 +8,10 @@ only hold the words, and do not seem to show the thing, come last.
 import math
 from dataclasses import dataclass, replace
 
+from scenewise.domain.filters import showing
 from scenewise.domain.queries import Found, Query, Strength
 from scenewise.storage.search.scores import Nearest, Scores, best_of
-from scenewise.storage.search.word_hits import WordHits, keys_showing
+from scenewise.storage.search.word_hits import WordHits
 from scenewise.storage.sql.key_sets import EVERY_PHOTO, NO_PHOTO, KeySet, PhotoSet
 from scenewise.storage.sql.snapshot import Snapshot
 from scenewise_models.matching import DOUBTFUL_SCORE, MatchRule, is_strong
@@ -75,7 +76,7 @@ def _allowed(snapshot: Snapshot, query: Query) -> PhotoSet:
     only = query.options.filter
     allowed = snapshot.keys_matching(only.condition) if only else EVERY_PHOTO
     for thing in query.unwanted:
-        allowed -= keys_showing(snapshot, thing)
+        allowed -= snapshot.keys_matching(showing(thing))
     return allowed - snapshot.keys_of(query.excluded_ids) if query.excluded_ids else allowed
 
 

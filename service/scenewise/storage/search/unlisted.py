@@ -10,7 +10,6 @@ from functools import cache, partial
 import numpy as np
 from numpy.typing import NDArray
 
-from scenewise.domain.english import key_words
 from scenewise.domain.filters import MAX_WORDS, And, Condition, Holds, Not, Or, Reads
 from scenewise.storage.search.scores import Nearest
 from scenewise.storage.sql.key_sets import EVERY_PHOTO, NO_PHOTO, KeySet, PhotoSet
@@ -18,7 +17,7 @@ from scenewise.storage.sql.photo_rows import PhotoRows
 from scenewise.storage.sql.read_text import TextMatch, keys_with_text
 from scenewise.storage.sql.snapshot import Snapshot
 from scenewise.storage.sql.term_lookups import read_among, read_if_few, read_short_lists
-from scenewise.storage.sql.terms import BY_PEOPLE, Sought, Source, sought_by, word_term, word_terms
+from scenewise.storage.sql.terms import SOURCES, Sought, Source, sought_by, word_term, word_terms
 
 MOST_LISTED = 1000
 """The photos of a term are listed up to this many."""
@@ -101,8 +100,8 @@ class BoundedSnapshot(Snapshot):
 
     def keys_matching(self, condition: Condition) -> PhotoSet:
         match condition:
-            case Holds(text):
-                return self.keys_with_words(key_words(text), BY_PEOPLE)
+            case Holds(words, by):
+                return self.keys_with_words(words, SOURCES[by])
             case Reads(words):
                 return _common(self._posted((word_term(word, Source.READ),)) for word in words)
             case Not(part):

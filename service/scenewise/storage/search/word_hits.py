@@ -3,8 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from scenewise.domain.english import forms, is_common, key_words
-from scenewise.domain.filters import OneOf
+from scenewise.domain.english import is_common, key_words
 from scenewise.storage.sql.key_sets import NO_PHOTO, KeySet, PhotoSet
 from scenewise.storage.sql.read_text import TextMatch
 from scenewise.storage.sql.snapshot import Snapshot
@@ -78,13 +77,3 @@ class WordHits:
 
     def _is_specific(self) -> bool:
         return len(self.words) > 2 or any(letter.isdigit() for word in self.words for letter in word)
-
-
-def keys_showing(snapshot: Snapshot, thing: str) -> PhotoSet:
-    """Return the photos in which the model has named the thing, or a person has without denying it."""
-    words = key_words(thing)
-    as_object = snapshot.keys_matching(OneOf("objects", tuple(forms(" ".join(words)))))
-    named = snapshot.keys_with_words(words, (Source.ABOUT, Source.MODEL))
-    for denial in ("no", "without"):
-        named -= snapshot.keys_with_words([denial, *words], (Source.ABOUT,))
-    return as_object | named

@@ -7,7 +7,7 @@ from typing import Annotated, Any, NamedTuple
 import sqlalchemy as sa
 from pydantic import Field, TypeAdapter
 
-from scenewise.domain.filters import And, Condition, Filter, Not, OneOf, Or, Range
+from scenewise.domain.filters import And, Condition, Filter, Not, OneOf, Or, Range, all_of, showing
 from scenewise.domain.photos import Page
 from scenewise.domain.queries import Found, Order, SearchOptions
 from scenewise.errors import InvalidRequest
@@ -74,7 +74,8 @@ def read_page(rows: PhotoRows, order: Order, limit: int, cursor: str | None, onl
 
 def read_hits(rows: PhotoRows, options: SearchOptions) -> Found:
     """Answer a search that is only a filter. Every photo that passes is a whole match."""
-    only, end, keys = options.filter, options.offset + options.limit, None
+    only = all_of(options.filter, *(Filter(Not(showing(thing)), source=None) for thing in options.without))
+    end, keys = options.offset + options.limit, None
     if only and count_photos(rows) > _LARGE_COLLECTION:
         keys = _walk(rows, only, "taken", end + 1, (), _MOST_TESTED)
     if keys:

@@ -5,12 +5,11 @@ from functools import cache, reduce
 
 import sqlalchemy as sa
 
-from scenewise.domain.english import key_words
 from scenewise.domain.filters import MAX_WORDS, And, Condition, Holds, Not, Or, Reads
 from scenewise.storage.sql.key_sets import EVERY_PHOTO, NO_PHOTO, KeySet, as_one_text, read_keys
 from scenewise.storage.sql.photo_rows import PhotoRows
 from scenewise.storage.sql.schema import photos, postings
-from scenewise.storage.sql.terms import BY_PEOPLE, Sought, Source, TermRange, sought_by, word_term, word_terms
+from scenewise.storage.sql.terms import SOURCES, Sought, Source, TermRange, sought_by, word_term, word_terms
 
 _MAX_COUNT = 1000
 """A word's photos are counted only this far, which is enough to find the rarest word."""
@@ -21,8 +20,8 @@ _POSTED = sa.select(postings.c.key).where(postings.c.collection_key == sa.bindpa
 def matching_keys(condition: Condition) -> sa.Select:
     """Select the key of each photo that matches, once. The statement takes the parameter `collection`."""
     match condition:
-        case Holds(text):
-            each = (posted_under(word_terms(word, BY_PEOPLE)).distinct() for word in key_words(text))
+        case Holds(words, by):
+            each = (posted_under(word_terms(word, SOURCES[by])).distinct() for word in words)
             return _combine(sa.intersect, each)
         case Reads(words):
             return _combine(sa.intersect, (posted_under((word_term(word, Source.READ),)) for word in words))
@@ -48,8 +47,8 @@ def matching_keys(condition: Condition) -> sa.Select:
 def read_matching(rows: PhotoRows, condition: Condition) -> KeySet:
     """Read what `matching_keys` selects. Only the postings that the condition names are read."""
     match condition:
-        case Holds(text):
-            return keys_with_words(rows, key_words(text), BY_PEOPLE)
+        case Holds(words, by):
+            return keys_with_words(rows, words, SOURCES[by])
         case Reads():
             return read_keys(rows, as_one_text(matching_keys(condition)))
         case Not(part):

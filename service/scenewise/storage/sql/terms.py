@@ -14,7 +14,7 @@ from functools import lru_cache
 
 from scenewise.domain.dates import dates_named_in
 from scenewise.domain.english import forms, is_common
-from scenewise.domain.filters import NAME_FIELDS, Exists, OneOf, Range, Scalar
+from scenewise.domain.filters import NAME_FIELDS, Exists, OneOf, Range, Scalar, Writers
 from scenewise.domain.photos import Photo
 from scenewise.domain.text import indexed_words, name_key, read_words, words
 from scenewise.domain.words import Words
@@ -39,6 +39,11 @@ class Source(bytes, Enum):
 
 
 BY_PEOPLE = (Source.ABOUT, Source.AROUND)
+SOURCES: dict[Writers, tuple[Source, ...]] = {
+    "people": BY_PEOPLE,
+    "people about it": (Source.ABOUT,),
+    "anyone about it": (Source.ABOUT, Source.MODEL),
+}
 
 
 @dataclass(frozen=True)
