@@ -35,6 +35,18 @@ def _root(text: str) -> str:
     return re.sub("(?<!s3:/)/$", "", text) if is_in_bucket(text) else str(_folder(text))
 
 
+def _ray_address(text: str) -> str:
+    if not re.fullmatch(r"auto|[^/@]+:\d{1,5}", text):
+        raise ValueError("give auto or the head's HOST:PORT, and run this on a node of the cluster")
+    return text
+
+
+def _parquet_folder(text: str) -> Path:
+    if "://" in text:
+        raise ValueError("give a folder on a disk, and copy its files to a bucket afterwards")
+    return Path(text)
+
+
 def _date(text: str) -> str:
     try:
         check_taken(text)
@@ -100,6 +112,9 @@ def prepare_command(settings: EngineSettings, detailed: bool) -> None:
 @argument("folder", type=_root)
 @option("--prune", is_flag=True, help="remove photos whose files have vanished, and list them")
 @option("--no-wait", is_flag=True, help="leave background work, such as renewing captions, for later")
+@option("--part", is_flag=True, help="save memory in a huge collection: seek no move from outside FOLDER")
+@option("--ray", type=_ray_address, metavar="ADDRESS", help="work on this Ray cluster: auto or HOST:PORT")
+@option("--parquet", type=_parquet_folder, metavar="DIR", help="write Parquet files here, and no collection")
 @_dry_run
 @_exclude
 @_collection
@@ -109,7 +124,11 @@ def index_command(settings: ClientSettings, folder: str, exclude: tuple[str, ...
     from scenewise.cli import connection, folders
     from scenewise.library.folder.tree import Tree
 
-    tree = Tree(folder, exclude)
+    tree, ray, parquet = Tree(folder, exclude), flags.pop("ray"), flags.pop("parquet")
+    if ray or parquet:
+        from scenewise.cli.bulk import BulkJob
+
+        return BulkJob(settings, tree, ray, parquet, **flags).run()
     connection.run(settings, lambda library: folders.index(library, tree, settings.max_body_mb, **flags))
 
 
@@ -186,7 +205,7 @@ def search_command(settings: ClientSettings, **flags: Any) -> None:
     from scenewise.cli import connection, searching
 
     job = searching.SearchJob(max_mb=settings.max_body_mb, **flags)
-    connection.run(settings, job.run, "picture" if job.like else "text", searches_once=True)
+    connection.run(settings, job.run, ["picture" if job.like else "text"], searches_once=True)
 
 
 @command()

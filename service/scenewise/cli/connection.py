@@ -7,7 +7,7 @@ import asyncio
 import io
 import signal
 import sys
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import ExitStack, aclosing, closing, contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -27,17 +27,17 @@ if TYPE_CHECKING:
 def run(
     settings: ClientSettings,
     work: Callable[[Library], Awaitable[None]],
-    tower: Tower = "picture",
+    towers: Sequence[Tower] = ("picture",),
     *,
     searches_once: bool = False,
 ) -> None:
-    """`tower` is the one that the work mostly needs."""
+    """`towers` are those that the work mostly needs. Another opens if it is used."""
 
     def open_local(resources: ExitStack) -> Library:
         store = open_store(settings, resources, searches_once=searches_once)
         from scenewise.library.local import LocalLibrary
 
-        return LocalLibrary(settings, store, [tower])
+        return LocalLibrary(settings, store, towers)
 
     asyncio.run(_run_connected(settings, open_local, work))
 

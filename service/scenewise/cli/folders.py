@@ -33,11 +33,20 @@ async def index(
     prune: bool,
     dry_run: bool,
     no_wait: bool,
+    part: bool,
     runner: Runner | None = None,
 ) -> None:
-    sync = FolderSync(library, tree, collection, max_mb, runner)
-    await sync.load()
-    plan = await sync.plan()
+    await scan(FolderSync(library, tree, collection, max_mb, runner), prune, dry_run, part)
+    await _mention_set_aside(library, collection)
+    if not dry_run:
+        sys.stdout.flush()
+        steps = library.finish_work(collection, Originals(collection, tree.root, max_mb))
+        mention_unfinished(await (anext(steps) if no_wait else follow(steps)))
+
+
+async def scan(sync: FolderSync, prune: bool, dry_run: bool, part: bool) -> None:
+    await sync.load(only_below=part)
+    tree, plan = sync.tree, await sync.plan()
     skipped = [
         f"{count} {_SKIPPED[kind]}{'s' * (count > 1)} skipped"
         for kind, count in sorted(tree.skipped().items())
@@ -52,11 +61,6 @@ async def index(
     for path, reason in sorted(sync.unreadable().items()):
         print(f"{path}: {reason}", file=sys.stderr)
     print(", ".join([*(f"{count} {outcome}" for outcome, count in counts.items() if count), *skipped]))
-    await _mention_set_aside(library, collection)
-    if not dry_run:
-        sys.stdout.flush()
-        steps = library.finish_work(collection, Originals(collection, tree.root, max_mb))
-        mention_unfinished(await (anext(steps) if no_wait else follow(steps)))
 
 
 async def _preview(sync: FolderSync, plan: Plan, removing: set[Absence]) -> dict[str, int]:

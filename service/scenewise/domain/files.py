@@ -69,6 +69,11 @@ def typed_file_id(path: str) -> str:
     return file_id(path if is_in_bucket(path) else os.path.join(os.path.realpath(folder), name))
 
 
+def id_prefix(root: str) -> str:
+    """Return how the ids begin of the files under a root."""
+    return file_id(inside(root) + "_")[:-1]
+
+
 def is_below(photo_id: str, folder_id: str) -> bool:
     """The top of the file system has the empty id, and holds no bucket."""
     if folder_id:

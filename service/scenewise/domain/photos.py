@@ -17,7 +17,7 @@ from scenewise.domain.files import FILE_KEYS, FileRecord
 from scenewise.domain.queries import Floats, Suggestion
 from scenewise.errors import Changed
 from scenewise_models.reading.quoting import quoted
-from scenewise_models.results import USUAL_CAPTION, DetectedObject, Relation, Scene, Tag
+from scenewise_models.results import USUAL_CAPTION, DetectedObject, Reading, Relation, Scene, Tag
 
 TextState = Literal["queued", "unchecked", "preview", "done"]
 
@@ -100,6 +100,9 @@ class Photo(Details, Description):
         if edited is None:
             return replace(self, caption=original, model_caption=None)
         return replace(self, caption=edited, model_caption=original)
+
+    def with_reading(self, reading: Reading, state: TextState) -> "Photo":
+        return replace(self, **vars(reading), text_state=state)
 
     def quoting(self) -> "Photo":
         """Quote the main words in the model's caption. A person's caption stays as it is."""

@@ -91,12 +91,13 @@ async def pages(library: Records, collection: str) -> AsyncIterator[Page]:
 
 
 async def all_files(
-    page_of: Callable[[str, int, str | None], Awaitable[FilePage]], collection: str
+    page_of: Callable[[str, int, str | None], Awaitable[FilePage]], collection: str, prefix: str = ""
 ) -> list[StoredFile]:
-    """Read every page of a library's `files` or `exclusions`."""
+    """Read a library's `files` or `exclusions`, as far as their ids begin with `prefix`."""
     found: list[StoredFile] = []
-    cursor: str | None = ""
-    while cursor is not None:
+    cursor: str | None = prefix  # The pages are in order of id, and a cursor is the id to go on after.
+    while cursor is not None and cursor.startswith(prefix):
         page = await retrying(page_of, collection, MAX_FILES_PAGE, cursor)
-        found, cursor = found + page.files, page.next_cursor
+        found += [old for old in page.files if old.id.startswith(prefix)]
+        cursor = page.next_cursor
     return found

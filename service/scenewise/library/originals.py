@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
-from scenewise.domain.files import file_id, inside, unescape_path
+from scenewise.domain.files import id_prefix, unescape_path
 from scenewise.domain.photos import Photo
 from scenewise.errors import TooLarge
 from scenewise.library.sources import Source, source_at
@@ -21,7 +21,7 @@ class Originals:
 
     def id_prefix(self, collection: str) -> str | None:
         """Return how the ids begin of that collection's photos which are from this root."""
-        return file_id(inside(self.root) + "_")[:-1] if collection == self.collection else None
+        return id_prefix(self.root) if collection == self.collection else None
 
     def read(self, collection: str, photo: Photo) -> bytes | None:
         """Return None unless the photo's file is there, and is the very file that was indexed."""

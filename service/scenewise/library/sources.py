@@ -57,10 +57,6 @@ class Source(ABC):
         return type(self), (self.root,)
 
     @abstractmethod
-    def has_any(self) -> bool:
-        """Tell quickly whether this process sees anything under the root."""
-
-    @abstractmethod
     def entries(self, folder: str) -> Iterable[Entry]: ...
 
     @abstractmethod
@@ -93,10 +89,6 @@ class Source(ABC):
 
 
 class DiskSource(Source):
-    def has_any(self) -> bool:
-        with os.scandir(self.root) as found:
-            return any(found)
-
     def entries(self, folder: str) -> Iterable[Entry]:
         with os.scandir(folder) as found:
             return list(found)
@@ -126,9 +118,6 @@ class BucketSource(Source):
         self._bucket = Bucket(split_url(root)[0])
         self._stamps: dict[str, dict[str, str]] = {}
 
-    def has_any(self) -> bool:
-        return self._bucket.has_any(_prefix(self.root))
-
     def entries(self, folder: str) -> Iterable[Entry]:
         return self._folders.get(folder, ())
 
@@ -145,7 +134,7 @@ class BucketSource(Source):
         try:
             return self._bucket.get(split_url(path)[1], stamp.partition(_ETAG)[2])
         except (BucketRefused, BucketUnavailable) as error:
-            self.has_any()  # This raises too, unless the fault is the object's.
+            self._bucket.has_any(_prefix(self.root))  # This raises too, unless the fault is the object's.
             cause = cause_of(error.s3_code) if isinstance(error, BucketRefused) else str(error)
             raise OSError(None, cause) from None
 

@@ -51,6 +51,8 @@ class Inference:
     def __init__(self, engine: Engine, cache: Cache, settings: PipelineSettings) -> None:
         self.later_queues: list[Batcher] = []
         """Stages that follow this one list their queues here, to have them reported."""
+        self.background_gives_way = True
+        """A process in which nobody waits for a reply turns this off."""
         self.engine, self._cache = engine, cache
         self.cache_hits = self.cache_misses = 0
         self._decoding = dict.fromkeys(Priority, 0)
@@ -193,7 +195,7 @@ class Inference:
         )
 
     def _give_way(self) -> None:
-        while self._is_in_use():
+        while self.background_gives_way and self._is_in_use():
             time.sleep(_QUIET_SECONDS / 4)
 
     def _read_batch(self, files: Sequence[tuple[bytes, bool, bool]]) -> list[Reading]:

@@ -1,6 +1,7 @@
 """The work of reading the text in stored photos."""
 
 from collections.abc import Callable
+from functools import partial
 
 from scenewise.domain.photos import Photo, TextState
 from scenewise.library.background.backlog import Work
@@ -12,14 +13,15 @@ from scenewise_models.results import Reading
 
 
 def text_work(inference: Inference, queue: Callable[[str], TextQueue]) -> Work[tuple[Reading, TextState]]:
-    async def read(photo: Photo, data: bytes) -> tuple[Reading, TextState]:
-        caption, kind = photo.model_caption or photo.caption, photo.kind
-        if photo.text_state == "unchecked":
-            scene = await inference.analyse_in_background(await inference.decode_in_background(data))
-            if not scene.shows_text:
-                return Reading(), "done"
-            caption, kind = scene.captions[0].text, scene.kind
-        reading, side = await inference.read_in_background(data, not is_about_text(caption, kind))
-        return reading, "preview" if side < 0.9 * reading_side((photo.width, photo.height)) else "done"
+    return Work("text", queue, partial(read_text, inference), inference.engine.workers)
 
-    return Work("text", queue, read, inference.engine.workers)
+
+async def read_text(inference: Inference, photo: Photo, data: bytes) -> tuple[Reading, TextState]:
+    caption, kind = photo.model_caption or photo.caption, photo.kind
+    if photo.text_state == "unchecked":
+        scene = await inference.analyse_in_background(await inference.decode_in_background(data))
+        if not scene.shows_text:
+            return Reading(), "done"
+        caption, kind = scene.captions[0].text, scene.kind
+    reading, side = await inference.read_in_background(data, not is_about_text(caption, kind))
+    return reading, "preview" if side < 0.9 * reading_side((photo.width, photo.height)) else "done"

@@ -6,7 +6,7 @@ import logging
 import os
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from scenewise.domain.checks import check_id
 from scenewise.domain.files import FileRecord, Move
@@ -18,6 +18,7 @@ from scenewise.library.interface import Library, retrying
 from scenewise.library.sources import Source
 
 logger = logging.getLogger(__name__)
+Done = TypeVar("Done")
 
 _MIN_AT_ONCE = 8
 
@@ -71,7 +72,7 @@ def refusal_of(job: Job, error: Exception) -> Refusal:
     return Refusal(repr(error))
 
 
-async def outcome_of(job: Job, work: Awaitable[AddedPhoto | Move]) -> Outcome:
+async def outcome_of(job: Job, work: Awaitable[Done]) -> Done | Refusal | None:
     try:
         return await work
     except Conflict:
@@ -81,7 +82,10 @@ async def outcome_of(job: Job, work: Awaitable[AddedPhoto | Move]) -> Outcome:
 
 
 async def run_each(
-    jobs: Iterator[Job], run: Callable[[Job], Awaitable[AddedPhoto | Move]], report: Report, at_once: int
+    jobs: Iterator[Job],
+    run: Callable[[Job], Awaitable[Done]],
+    report: Callable[[Job, Done | Refusal | None], Awaitable[None]],
+    at_once: int,
 ) -> None:
     async def work() -> None:
         for job in jobs:

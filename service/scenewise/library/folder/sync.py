@@ -8,7 +8,15 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from scenewise.domain.checks import check_id
-from scenewise.domain.files import MAX_CHANGES, FileChanges, Move, StoredFile, parent_of, unescape_path
+from scenewise.domain.files import (
+    MAX_CHANGES,
+    FileChanges,
+    Move,
+    StoredFile,
+    id_prefix,
+    parent_of,
+    unescape_path,
+)
 from scenewise.domain.photos import AddedPhoto, Addition
 from scenewise.errors import Conflict, InvalidRequest, NotFound
 from scenewise.library.folder.companions import READ_AGAIN, details_of_file
@@ -49,12 +57,15 @@ class FolderSync:
         self._unchanged: list[Move] = []
         self._moved_from: set[str | None] = set()
 
-    async def load(self) -> None:
-        """Read what is stored, and then the tree, if it is new or lacks a file that another process added."""
-        before, found = self.stored, []
+    async def load(self, only_below: bool = False) -> None:
+        """Read what is stored, and then the tree, if it is new or lacks a file that another process added.
+
+        `only_below` saves the memory for the photos of other roots, and so finds no move from one of them.
+        """
+        before, found, prefix = self.stored, [], id_prefix(self.tree.root) if only_below else ""
         with suppress(NotFound):
             for page_of in (self._library.exclusions, self._library.files):
-                found += await all_files(page_of, self.collection)
+                found += await all_files(page_of, self.collection, prefix)
         self.stored = {old.id: old for old in found}
         unknown = [old for old in found if old.id not in before and old.id not in self.tree.files]
         folders = {parent_of(unescape_path(old.file.path)) for old in unknown if not old.missing}

@@ -43,9 +43,8 @@ class TextQueue(WorkQueue[tuple[Reading, TextState]]):
             return [replace(task, preview=rows.unread_file(task.photo.id) or task.preview) for task in tasks]
 
     def save(self, rows: PhotoRows, key: int, photo: Photo, result: tuple[Reading, TextState]) -> None:
-        reading, state = result
-        read = replace(photo, **vars(reading), text_state=state)
+        read = photo.with_reading(*result)
         rows.update(photo.id, read.quoting() if self._captions.is_to_quote(photo) else read)
         rows.execute(unread_files.delete().filter_by(key=key))
-        if state == "preview":
+        if read.text_state == "preview":
             self._last_saved = max(self._last_saved, key)
