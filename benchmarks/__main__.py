@@ -65,6 +65,7 @@ def main() -> None:
     with Bench(options) as bench:
         status = bench.ours.status()
         print(f"{_cpu_name()}, {threads} cores; scenewise on {status['device']} in {status['precision']}.")
+        print(f"torch finds {torch.backends.cpu.get_cpu_capability()}.")
         print("Above 1, scenewise is better. A ratio with a range is the median of rounds taken in turn.")
         print(f"\n{HEADER}")
         for row in [ROWS[name] for name in options.rows] if options.rows else DEFAULT_ROWS:

@@ -36,9 +36,8 @@ def _indexing(
 ) -> Iterator[Line]:
     """We store a vector, caption, names, objects and preview. The peers only embed, and get fewer photos."""
     ours, count, rounds = bench.ours, bench.count(count), bench.count(rounds)
-    peers = [
-        peer.indexing for name, peer in bench.peers.items() if jpeg or name != INFINITY
-    ]  # It reads no HEIC.
+    # Infinity does not read HEIC.
+    peers = [peer.indexing for name, peer in bench.peers.items() if jpeg or name != INFINITY]
     photos, replied, read, theirs = files(count * rounds), [], [], {peer: [] for peer in peers}
     ours.add(photos[0])
     for turn in (photos[start::rounds] for start in range(rounds)):
@@ -66,28 +65,29 @@ def index_large(bench: Bench) -> Iterator[Line]:
 def index_heic(bench: Bench) -> Iterator[Line]:
     for thumbnail, kind in ((True, "12 MP HEICs, with a thumbnail,"), (False, "12 MP HEICs, with none,")):
         files = partial(bench.workload.camera_heics, thumbnail=thumbnail)
-        yield from _indexing(bench, kind, files, 8, 1, jpeg=False)
+        yield from _indexing(bench, kind, files, 8, 2, jpeg=False)
 
 
 def search(bench: Bench) -> Iterator[Line]:
     """Ours is the default search, through HTTP. A peer's user would encode the query, and then scan."""
     size, rounds = bench.count(100_000), bench.count(10)
     stored, photos = bench.collection(size), bench.workload.web_jpegs(bench.count(48))
-    peers = [peer.querying for peer in bench.peers.values()]
+    peers, each = [peer.querying for peer in bench.peers.values()], len(stored.queries) // rounds
     vectors, idle, scans = synthetic.vectors_like(bench.real_vectors, size, np.random.default_rng(0)), [], []
     theirs: dict[Setting, list[list[float]]] = {peer: [] for peer in peers}
     with Scenewise(stored.data_dir) as ours:
         find = partial(ours.search, COLLECTION)
         find("a photo")
-        for turn in (stored.queries[start::rounds] for start in range(rounds)):
+        for turn in (stored.queries[start::rounds][:each] for start in range(rounds)):
             idle.append(latencies(find, turn))
             for peer in peers:
                 theirs[peer].append(peer.query_times(turn))
-            scans.append(median(latencies(partial(_nearest, vectors), vectors[: len(turn)])))
+            scans.append(median(latencies(partial(_nearest, vectors), vectors[:each])))
             time.sleep(0.2)  # BLAS's threads spin for a while.
         with meanwhile(lambda: rate(ours.add, photos)):
             time.sleep(1)
             busy = latencies(find, stored.queries[: bench.count(100)])
+        ours.request("DELETE", "/v1/collections/added")  # Later rows would find its text waiting to be read.
     work, medians = f"One query over {size:,} photos", np.median(idle, 1)
     for peer in peers:
         name, encoding = peer.name.partition(", batches")[0], np.median(theirs[peer], 1)
@@ -145,6 +145,7 @@ def footprint(bench: Bench) -> Iterator[Line]:
     with Scenewise(stored.data_dir) as ours:
         latencies(partial(ours.search, COLLECTION), stored.queries[: bench.count(20)])
         memory = peak_megabytes(ours.process, lambda: rate(ours.add, photos))
+        ours.finish_background_work()
         idle = ours.process.cpu_percent(IDLE_SECONDS)
     yield Line(f"Ready after a restart, {size:,} photos stored", "s", ours.ready_seconds, peer_ready)
     yield Line(f"Peak memory, {size:,} stored, 8 clients sending 12 MP JPEGs", "MB", memory, peer_memory)
