@@ -17,7 +17,7 @@ from scenewise_models.backbone import source
 from scenewise_models.backbone.merging import membership
 from scenewise_models.backbone.tokenizer import Tokenizer
 from scenewise_models.backbone.towers import PictureTower, TextTower
-from scenewise_models.compiling.backbone import SHIPPED_BACKBONE, token_files
+from scenewise_models.compiling.backbone import token_files
 from scenewise_models.compiling.quantize import round_rows
 from scenewise_models.errors import SetupError
 from scenewise_models.options import EngineOptions
@@ -156,11 +156,17 @@ def test_a_flat_picture_survives_merging(int8, folder):
 def test_near_tokens_share_a_group_and_batch_mates_only_add_empty_groups():
     alike = torch.tensor([[0.0, -1], [1, 0], [0, 1], [1, 0.1], [-1, 0]])
     unlike = torch.tensor([[0.0, -1], [1, 0], [0, 1], [1, 1], [-1, 0]])
-    alone = membership(alike[None], torch.tensor(0.05))[0]
+    alone = membership(alike[None], torch.ones(1, 5), torch.tensor(0.05))[0]
     assert alone.argmax(1).tolist() == [0, 2, 1, 2, 3]
-    together = membership(torch.stack([alike, unlike]), torch.tensor(0.05))
+    together = membership(torch.stack([alike, unlike]), torch.ones(2, 5), torch.tensor(0.05))
     assert torch.equal(together[0][:, together[0].any(0)], alone)
     assert torch.equal(together[1], torch.eye(5))
+
+
+def test_of_two_pairs_that_are_as_near_only_the_less_salient_one_merges():
+    keys = torch.tensor([[[-1.0, -1], [1, 0], [1, 0.3], [0, 1], [0.3, 1]]])
+    members = membership(keys, torch.tensor([[1, 0.5, 0.5, 1.5, 1.5]]), torch.tensor(0.05))
+    assert members[0].argmax(1).tolist() == [0, 1, 1, 2, 3]
 
 
 def test_merging_in_torch_barely_changes_a_text(folder, ids, exact_texts):
@@ -220,6 +226,6 @@ def test_an_unknown_precision_is_refused():
 
 
 def test_the_shipped_files_are_small_and_name_no_source_file():
-    files = [path.read_bytes() for path in SHIPPED_BACKBONE.iterdir()]
+    files = [path.read_bytes() for path in source.SHIPPED_BACKBONE.iterdir()]
     assert sum(map(len, files)) < 3e6
     assert not any(b"site-packages" in data for data in files)

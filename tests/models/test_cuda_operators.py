@@ -10,8 +10,8 @@ import onnx
 import onnx.parser
 import pytest
 
+from scenewise_models.backbone.source import SHIPPED_BACKBONE
 from scenewise_models.compiling import language_graph
-from scenewise_models.compiling.backbone import SHIPPED_BACKBONE
 from scenewise_models.compiling.detr import DETR_GRAPH
 from scenewise_models.compiling.half import all_in_half, products_in_half
 from scenewise_models.compiling.heads import GRAPHS, NAMING_GRAPHS, graph_path

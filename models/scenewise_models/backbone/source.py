@@ -1,5 +1,8 @@
-"""The backbone's files on the model hub."""
+"""The backbone's files, on the model hub and in the weights."""
 
+from pathlib import Path
+
+import scenewise_weights
 from scenewise_models.downloads import HubModel
 
 REPOSITORY = "google/siglip2-base-patch16-224"
@@ -12,3 +15,7 @@ SHA256 = {
     TOKENIZER_FILE: "cb9140fae3ac5122c972d37adf83e1248471a38147ad76f8215c8872c6fd8322",
 }
 BACKBONE = HubModel(REPOSITORY, REVISION, FILES, SHA256, "1.5 GB", "SCENEWISE_BACKBONE_DIR")
+
+SHIPPED_BACKBONE = Path(scenewise_weights.__file__).parent / "backbone"
+SALIENCE = "salience.safetensors"
+"""Holds the `probe` that tells token merging which of a picture's tokens count."""

@@ -5,11 +5,13 @@ from pathlib import Path
 from typing import Any, Self
 
 import torch
+from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional as F
 from transformers import SiglipModel
 
-from scenewise_models.backbone.merging import membership, run_merged
+from scenewise_models.backbone.merging import membership, run_merged, salience
+from scenewise_models.backbone.source import SALIENCE, SHIPPED_BACKBONE
 from scenewise_models.runtime.graphs import TorchFunction
 
 
@@ -17,9 +19,13 @@ def _pretrained(folder: Path) -> Any:
     return SiglipModel.from_pretrained(folder, dtype=torch.float32).eval().requires_grad_(False)
 
 
-def _run(blocks: Sequence[Any], states: Tensor, merge_distance: Tensor | None = None) -> Tensor:
+def _run(
+    blocks: Sequence[Any], states: Tensor, merge_distance: Tensor | None = None, probe: Tensor | None = None
+) -> Tensor:
     if merge_distance is not None:
-        return run_merged(blocks, states, membership(blocks[0].layer_norm1(states), merge_distance))
+        saliences = torch.ones_like(states[..., 0]) if probe is None else salience(states, probe)
+        members = membership(blocks[0].layer_norm1(states), saliences, merge_distance)
+        return run_merged(blocks, states, members)
     for block in blocks:
         states = block(states, None)
     return states
@@ -29,6 +35,7 @@ class PictureTower(nn.Module):
     def __init__(self, vision_model: Any) -> None:
         super().__init__()
         self.vision_model = vision_model
+        self.salience_probe = nn.Buffer(load_file(SHIPPED_BACKBONE / SALIENCE)["probe"].float())
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -45,14 +52,15 @@ class PictureTower(nn.Module):
         embedded = model.embeddings(pixels.permute(0, 3, 1, 2).float() / 127.5 - 1).contiguous()
         early = _run(blocks[:4], embedded)
         middle = _run(blocks[4:8], early)
-        final = model.post_layernorm(_run(blocks[8:], middle, merge_distance))
+        final = model.post_layernorm(_run(blocks[8:], middle, merge_distance, self.salience_probe))
         taps = [F.layer_norm(states, states.shape[-1:]) for states in (early, middle)]
-        return torch.cat([*taps, final], dim=-1), self.pool(final)
+        return torch.cat([*taps, final], dim=-1), self.pool(final)[0]
 
-    def pool(self, tokens: Tensor) -> Tensor:
-        """Runs SigLIP's attention pooling. Its one query is constant, so no token needs projecting.
+    def pool(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
+        """Runs SigLIP's attention pooling, and also returns its attention [B, heads, 196].
 
-        The keys' weight is folded into the query, and the values' weight is applied after averaging.
+        Its one query is constant, so no token needs projecting. The keys' weight is folded into the query,
+        and the values' weight is applied after averaging.
         """
         head = self.vision_model.head
         attention = head.attention
@@ -62,10 +70,10 @@ class PictureTower(nn.Module):
         query_bias, _, value_bias = attention.in_proj_bias.unflatten(0, (3, attention.num_heads, 1, -1))
         query = head.probe @ query_weight.mT + query_bias
         probes = (query @ key_weight)[:, 0] * attention.head_dim**-0.5
-        averages = (probes @ tokens.mT).softmax(-1) @ tokens
-        values = averages.transpose(0, 1) @ value_weight.mT + value_bias
+        shares = (probes @ tokens.mT).softmax(-1)
+        values = (shares @ tokens).transpose(0, 1) @ value_weight.mT + value_bias
         pooled = attention.out_proj(values.transpose(0, 1).flatten(1))
-        return pooled + head.mlp(head.layernorm(pooled))
+        return pooled + head.mlp(head.layernorm(pooled)), shares
 
 
 class TextTower(nn.Module):

@@ -3,14 +3,12 @@
 from functools import cache
 from pathlib import Path
 
-import scenewise_weights
-from scenewise_models.backbone.source import BACKBONE, REVISION
+from scenewise_models.backbone.source import BACKBONE, REVISION, SHIPPED_BACKBONE
 from scenewise_models.compiling.cache import compiled, run_builder
 from scenewise_models.model_ids import fingerprint
 from scenewise_models.options import EngineOptions
 from scenewise_models.runtime.graphs import GraphSource, TorchFunction
 
-SHIPPED_BACKBONE = Path(scenewise_weights.__file__).parent / "backbone"
 PICTURE_GRAPH, TEXT_GRAPH = "picture.onnx", "text.onnx"
 """In the shipped graphs, each weight is an input under its name in the hub's file."""
 STATISTICS = "statistics.safetensors"
@@ -21,7 +19,7 @@ REFERENCE_TEXT = "A brown dog catches a red ball on the beach."
 TOKEN_TABLE = "token_table.npy"
 """[256000, 768] in half precision. It is half of all the weights, so it is memory-mapped."""
 
-_RECIPE = 2
+_RECIPE = 3
 """Raise it when the same shipped files would now be built differently."""
 
 

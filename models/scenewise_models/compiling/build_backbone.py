@@ -12,11 +12,10 @@ from numpy.typing import NDArray
 from safetensors import safe_open
 from tqdm import tqdm
 
-from scenewise_models.backbone.source import WEIGHTS_FILE
+from scenewise_models.backbone.source import SHIPPED_BACKBONE, WEIGHTS_FILE
 from scenewise_models.backbone.tokenizer import write_tables
 from scenewise_models.compiling.backbone import (
     PICTURE_GRAPH,
-    SHIPPED_BACKBONE,
     STATISTICS,
     TEXT_GRAPH,
     TOKEN_TABLE,

@@ -1,4 +1,4 @@
-"""Regenerates the shipped files from the torch towers: weightless graphs, input statistics and reference."""
+"""Regenerates the shipped files from the torch towers: weightless graphs, calibration and reference."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -14,7 +14,9 @@ from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 from safetensors.torch import save
 from torch import Tensor, nn
 
+from scenewise_models.backbone.merging import fit_probe
 from scenewise_models.backbone.sizes import INPUT_SIDE
+from scenewise_models.backbone.source import SALIENCE
 from scenewise_models.backbone.tokenizer import Tokenizer
 from scenewise_models.backbone.towers import PictureTower, TextTower
 from scenewise_models.compiling.backbone import (
@@ -39,7 +41,7 @@ class _TextFromWords(TextTower):
 def export_backbone(
     folder: Path, out_dir: Path, pictures: NDArray[np.uint8], captions: Sequence[str]
 ) -> None:
-    """`pictures` [n, 224, 224, 3] and `captions` calibrate int8; a few dozen of each are enough."""
+    """`pictures` [n, 224, 224, 3] and `captions` calibrate int8 and merging; a hundred of each will do."""
     out_dir.mkdir(parents=True, exist_ok=True)
     picture_tower, text_tower, tokenizer = (
         PictureTower.load(folder),
@@ -50,6 +52,13 @@ def export_backbone(
     (out_dir / STATISTICS).write_bytes(
         save(input_statistics(picture_tower, pixels) | input_statistics(text_tower, ids))
     )
+
+    _, middle, final = torch.cat([picture_tower(part)[0] for part in pixels.split(CALIBRATION_BATCH)]).chunk(
+        3, -1
+    )
+    probe = fit_probe(middle, picture_tower.pool(final)[1].mean(1)).half()
+    (out_dir / SALIENCE).write_bytes(save({"probe": probe}))
+    picture_tower.salience_probe.copy_(probe)
 
     card, sentence = _test_card(), torch.from_numpy(tokenizer.encode([REFERENCE_TEXT])[0])
     reference = {"pixels": card, "picture": picture_tower(card)[1], "text": text_tower(sentence)[1]}

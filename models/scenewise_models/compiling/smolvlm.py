@@ -22,7 +22,7 @@ STATISTICS = "statistics.safetensors"
 REFERENCE = "reference.safetensors"
 """Holds the likeliest `tokens` of `SmolVlm.first_word` for `reference_picture`, with `probabilities`."""
 
-_RECIPE = 1
+_RECIPE = 2
 """Raise it when the same shipped files would now be built differently."""
 
 

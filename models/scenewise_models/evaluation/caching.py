@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from PIL.Image import Image
 from safetensors.numpy import load_file
 
-from scenewise_models.compiling.backbone import REFERENCE, REFERENCE_TEXT, SHIPPED_BACKBONE
+from scenewise_models.backbone.source import SHIPPED_BACKBONE
+from scenewise_models.compiling.backbone import REFERENCE, REFERENCE_TEXT
 from scenewise_models.compiling.cache import cache_root
 from scenewise_models.detectors.interface import Detector
 from scenewise_models.model_ids import fingerprint

@@ -14,12 +14,11 @@ from numpy.typing import NDArray
 from safetensors.numpy import load_file
 from tqdm import tqdm
 
-from scenewise_models.backbone.source import REVISION
+from scenewise_models.backbone.source import REVISION, SHIPPED_BACKBONE
 from scenewise_models.backbone.tokenizer import Tokenizer
 from scenewise_models.compiling.backbone import (
     REFERENCE,
     REFERENCE_TEXT,
-    SHIPPED_BACKBONE,
     TOKEN_TABLE,
     token_files,
     tower_sources,
@@ -41,7 +40,7 @@ class MergeDistances(NamedTuple):
     text: float
 
 
-MERGE_DISTANCES = {"int8": MergeDistances(picture=0.22, text=0.15)}
+MERGE_DISTANCES = {"int8": MergeDistances(picture=0.17, text=0.12)}
 """int8 is the fast precision, so it also merges similar tokens."""
 NO_MERGING = MergeDistances(-1, -1)
 """No two tokens are that close."""

@@ -17,7 +17,7 @@ from scenewise_models.training.core.recipe import Recipe
 from scenewise_models.training.run import Run
 from scenewise_models.training.scene.stages import SceneStages
 
-_CALIBRATION_PHOTOS, _CALIBRATION_CAPTIONS = 32, 128
+_CALIBRATION_PHOTOS = 96
 
 
 @dataclass(frozen=True)
@@ -42,8 +42,9 @@ class TrainOptions:
 
 
 def _export_backbone(photos: list[Photo], backbone_dir: Path | None, out: Path) -> None:
-    sample = random.Random(0).sample(photos, min(len(photos), _CALIBRATION_CAPTIONS))
-    pixels = read_pixels(sample[:_CALIBRATION_PHOTOS])
+    captioned = [photo for photo in photos if photo.captions]
+    sample = random.Random(0).sample(captioned, min(len(captioned), _CALIBRATION_PHOTOS))
+    pixels = read_pixels(sample)
     export_backbone(BACKBONE.locate(backbone_dir), out, pixels, [photo.captions[0] for photo in sample])
 
 

@@ -94,7 +94,7 @@ def _box_map(backbone: CpuBackbone | GpuBackbone, features: PhotoFeatures) -> tu
         means.append(pool_under(features(rows).tokens[..., -BACKBONE_WIDTH:], boxes).flatten(0, 1).cpu())
     x = torch.cat(means)
     y = F.normalize(
-        PictureTower.load(BACKBONE.locate(backbone.options.backbone_dir)).pool(x[:, None]), dim=-1
+        PictureTower.load(BACKBONE.locate(backbone.options.backbone_dir)).pool(x[:, None])[0], dim=-1
     )
     spread, mean = torch.std_mean(x, dim=0)
     x = (x - mean) / spread
