@@ -28,8 +28,8 @@ from scenewise.storage.sql.database import Database
 from scenewise.storage.store import Store
 
 ROOT = Path(__file__).parent
-LONGEST_GROUPS = ("firefox", "chromium", "test_install", "test_upgrade", "test_finetune_command")
-LONGEST_GROUPS += ("test_first_start", "test_train_command", "test_gpu_check")
+LONGEST_GROUPS = ("firefox", "chromium", "test_install", "test_ray", "test_upgrade", "test_finetune_command")
+LONGEST_GROUPS += ("test_first_start", "test_train_command", "test_gpu_check", "test_milvus")
 """These start first, so that no process is left with a long one when the others have ended."""
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
