@@ -1,6 +1,7 @@
 # Needs the image in your registry, a PostgreSQL with pgvector, and a secret:
 #   kubectl create secret generic scenewise --from-literal=api-keys=... --from-literal=database-url=...
-# Add redis-url to it for a shared cache.
+# Add redis-url to it for a shared cache, search-url for Milvus, and preview-url for a bucket. The last two need
+# an image that was built with EXTRAS. A secret named scenewise-aws may hold the bucket's AWS_* variables.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -36,6 +37,14 @@ spec:
             - name: SCENEWISE_REDIS_URL
               valueFrom:
                 secretKeyRef: { name: scenewise, key: redis-url, optional: true }
+            - name: SCENEWISE_SEARCH_URL
+              valueFrom:
+                secretKeyRef: { name: scenewise, key: search-url, optional: true }
+            - name: SCENEWISE_PREVIEW_URL
+              valueFrom:
+                secretKeyRef: { name: scenewise, key: preview-url, optional: true }
+          envFrom:
+            - secretRef: { name: scenewise-aws, optional: true }
           resources:
             requests: { cpu: "2", memory: 1536Mi }
             limits: { cpu: "2", memory: 3Gi }
