@@ -46,7 +46,8 @@ FIRST_DAY = datetime(2015, 1, 1)
 @click.option(
     "--vectors", "kept", type=Path, required=True, help="a .npy file that keeps the photos' vectors"
 )
-def main(data: Path, kept: Path) -> None:
+@click.option("--no-recall", is_flag=True, help="stop after the copying")
+def main(data: Path, kept: Path, no_recall: bool) -> None:
     inference, test = LocalDescriber(PipelineSettings()).inference, read_coco(data / "coco", "test")
     if not kept.exists():
         np.save(kept, _embed(inference.engine, [photo.path for photo in read_coco(data / "coco", "train")]))
@@ -78,7 +79,10 @@ def main(data: Path, kept: Path) -> None:
         _print_database_size(url, len(vectors))
         milvus = running.enter_context(running_milvus())
         running.callback((store := Store(database, milvus.url)).index.close)
-        _copy(store, milvus, len(vectors))
+        _copy(store, len(vectors))
+        if no_recall:
+            return
+        _build_graphs(milvus, len(vectors))
         for name, (only, passes) in filters.items():
             print(f"Recall@10, {name}: {_recall(store, queries, vectors, only, passes):.4f}", flush=True)
 
@@ -116,12 +120,18 @@ def _print_database_size(url: str, photos: int) -> None:
     print(f"PostgreSQL, bytes a photo: {sum(sizes.values())}, of which {sizes}", flush=True)
 
 
-def _copy(store: Store, milvus: MilvusServer, photos: int) -> None:
-    """Milvus Lite scans what it has not flushed, so this flushes, and checks that the graphs hold it all."""
-    start = time.process_time()
+def _copy(store: Store, photos: int) -> None:
+    start, cpu_start = time.perf_counter(), time.process_time()
     while store.index.copier.run_round():
         pass
-    print(f"Copying, photos a second of the process's CPU time: {photos / (time.process_time() - start):.0f}")
+    rate, cpu = photos / (time.perf_counter() - start), 1000 * (time.process_time() - cpu_start) / photos
+    print(
+        f"Copying: {rate:.0f} photos a second, with {cpu:.2f} ms of this process's CPU for each", flush=True
+    )
+
+
+def _build_graphs(milvus: MilvusServer, photos: int) -> None:
+    """Milvus Lite scans what it has not flushed, so this flushes, and checks that the graphs hold it all."""
     client = MilvusClient(milvus.url)
     (name,) = client.list_collections()
     client.flush(name)
@@ -130,7 +140,9 @@ def _copy(store: Store, milvus: MilvusServer, photos: int) -> None:
     files = list(milvus.data_dir.rglob("*.idx"))
     graphs = [faiss.read_index(str(file)) for file in files]
     assert sum(graph.ntotal for graph in graphs) > photos
-    print(f"Milvus Lite has built: {[(type(graph).__name__, graph.ntotal) for graph in graphs]}")
+    print(
+        f"Graphs, with their sizes and M: {[(type(graph).__name__, graph.ntotal, graph.hnsw.nb_neighbors(1)) for graph in graphs]}"
+    )
     entries = client.query(name, f"key in {list(range(1, RECORDS + 1))}", ["terms", "comparable"])
     sizes = {
         "index": sum(file.stat().st_size for file in files) / photos,
