@@ -140,9 +140,8 @@ def _build_graphs(milvus: MilvusServer, photos: int) -> None:
     files = list(milvus.data_dir.rglob("*.idx"))
     graphs = [faiss.read_index(str(file)) for file in files]
     assert sum(graph.ntotal for graph in graphs) > photos
-    print(
-        f"Graphs, with their sizes and M: {[(type(graph).__name__, graph.ntotal, graph.hnsw.nb_neighbors(1)) for graph in graphs]}"
-    )
+    for graph in graphs:
+        print(f"Built: {type(graph).__name__} of {graph.ntotal} vectors, M = {graph.hnsw.nb_neighbors(1)}")
     entries = client.query(name, f"key in {list(range(1, RECORDS + 1))}", ["terms", "comparable"])
     sizes = {
         "index": sum(file.stat().st_size for file in files) / photos,
