@@ -1,9 +1,9 @@
 # This adds one Milvus container, and keeps previews in a bucket if SCENEWISE_PREVIEW_URL is set:
+#   docker build --target cpu -t scenewise ..
 #   docker compose -f compose.yaml -f compose.milvus.yaml up --detach --build
 services:
   replica:
-    build:
-      args: { EXTRAS: "milvus,s3" }
+    build: { dockerfile: deploy/scale/Dockerfile, target: scale }
     environment:
       SCENEWISE_SEARCH_URL: http://milvus:19530
       # A variable with no value here is passed on only if it is set.

@@ -1,7 +1,7 @@
 # Needs the image in your registry, a PostgreSQL with pgvector, and a secret:
 #   kubectl create secret generic scenewise --from-literal=api-keys=... --from-literal=database-url=...
 # Add redis-url to it for a shared cache, search-url for Milvus, and preview-url for a bucket. The last two need
-# an image that was built with EXTRAS. A secret named scenewise-aws may hold the bucket's AWS_* variables.
+# the image of scale/Dockerfile. A secret named scenewise-aws may hold the bucket's AWS_* variables.
 apiVersion: apps/v1
 kind: Deployment
 metadata:

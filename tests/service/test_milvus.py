@@ -258,6 +258,9 @@ def test_the_command_rebuilds_a_copy_or_drops_it(replica, store, client, databas
     main([*command, "--drop"])
     change(store)
     assert rows_of(store, search_changes) == [] and not client.has_collection(second)
+    main(command)
+    main([*command[:-1], f"http://127.0.0.1:{free_port()}", "--drop"])
+    assert rows_of(store, search_copies) == []
 
 
 @on_sqlite

@@ -18,8 +18,8 @@ def rebuild_search(settings: DatabaseSettings, url: str, names: Sequence[str], d
             counts = [collection_rows.with_count(connection, one).count for one in chosen]
         for collection, count in zip(chosen, counts, strict=True):
             if drop:
-                index.copier.forget(collection)
-                print(f"{collection.name} has no copy in Milvus now.", file=sys.stderr)
+                index.copier.abandon(collection)
+                print(f"{collection.name} is no longer copied to Milvus.", file=sys.stderr)
                 continue
             with progress_bar(count, collection.name) as progress:
                 for done in index.copier.rebuild(collection):

@@ -44,7 +44,7 @@ def open_milvus(database: Database, url: str) -> "MilvusSearch":
         )
     if not find_spec("pymilvus"):
         raise StartupError(
-            "--search-url needs the extra `milvus`. In the checkout, run: pip install '.[milvus]'"
+            "--search-url needs the extra `milvus`. Install scenewise as scenewise[cpu,milvus]."
         )
     from scenewise.storage.search.milvus.search import MilvusSearch
 

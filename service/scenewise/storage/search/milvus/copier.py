@@ -10,7 +10,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from scenewise.errors import ServiceError
+from scenewise.errors import ServiceError, Unavailable
 from scenewise.storage.search.milvus.entries import entry_of
 from scenewise.storage.search.milvus.server import Milvus
 from scenewise.storage.sql import copy_rows
@@ -69,7 +69,8 @@ class Copier:
 
     def rebuild(self, collection: CollectionRow) -> Iterator[int]:
         """Make a new copy, and yield each turn's number of photos. Servers may take some of the turns."""
-        self.forget(collection)
+        if (standing := self._standing(collection)) and standing.copy:
+            self._discard(standing.copy)
         while (standing := self._standing(collection)) and standing.has_work:
             copy = standing.copy
             if copy and copy.copied_key == copy.last_key:
@@ -78,9 +79,15 @@ class Copier:
             if not done:
                 time.sleep(_SECONDS_BETWEEN_ROUNDS)
 
-    def forget(self, collection: CollectionRow) -> None:
+    def abandon(self, collection: CollectionRow) -> None:
+        """The database forgets the copy first, because Milvus may be gone for good."""
         if (standing := self._standing(collection)) and standing.copy:
-            self._discard(standing.copy)
+            with self._database.writing() as connection:
+                copy_rows.forget_copy(connection, standing.copy)
+            try:
+                self._milvus.drop(standing.copy.name)
+            except Unavailable:
+                logger.warning("If this Milvus returns, drop its collection %s.", standing.copy.name)
 
     def _standing(self, collection: CollectionRow) -> Standing | None:
         return next((one for one in self._standings()[0] if one.collection.key == collection.key), None)

@@ -15,6 +15,7 @@ from scenewise.storage.search.milvus.entries import MOST_TERMS
 
 # On import, pymilvus would load any .env file that lies above it, and so change this process's settings.
 os.environ.setdefault("PYTHON_DOTENV_DISABLED", "1")
+os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # gRPC writes lines of its own format among the logs.
 import grpc
 from pymilvus import DataType, MilvusClient, MilvusException
 
