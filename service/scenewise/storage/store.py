@@ -10,7 +10,16 @@ from scenewise.domain.filters import Filter
 from scenewise.domain.photos import AddedPhoto, Addition, Collection, Edit, NewPhoto, Page, Photo
 from scenewise.domain.queries import Floats, Found, Order, Query, SearchOptions
 from scenewise.domain.timeline import Timeline
-from scenewise.errors import BucketRefused, BucketUnavailable, Conflict, DatabaseBusy, ModelMismatch, NotFound
+from scenewise.errors import (
+    BucketRefused,
+    BucketUnavailable,
+    Conflict,
+    DatabaseBusy,
+    DatabaseDamaged,
+    DiskFull,
+    ModelMismatch,
+    NotFound,
+)
 from scenewise.storage.deleting import delete_photos
 from scenewise.storage.duplicates.finder import DuplicateFinder
 from scenewise.storage.grouping import GroupWriter
@@ -31,7 +40,14 @@ from scenewise.storage.sql.snapshot import Snapshot
 from scenewise.storage.sql.vocabulary import Vocabulary
 
 _ROWS_AT_ONCE = 1000
-_FAILS_EVERY_PHOTO = (DatabaseBusy, ModelMismatch, BucketUnavailable, BucketRefused)
+_FAILS_EVERY_PHOTO = (
+    DatabaseBusy,
+    DatabaseDamaged,
+    DiskFull,
+    ModelMismatch,
+    BucketUnavailable,
+    BucketRefused,
+)
 _GROUPS_AT_ONCE = 3
 
 

@@ -96,7 +96,8 @@ class Snapshot:
 
     def hits(self, scored: Sequence[tuple[int, float, Strength]]) -> list[Hit]:
         rows = self._rows.execute(_HITS, keys=[key for key, *_ in scored])
-        shown = {fields.pop("key"): fields for fields in (row._asdict() for row in rows)}
+        _, *names = rows.keys()
+        shown = {key: dict(zip(names, values, strict=True)) for key, *values in rows.all()}
         return [
             _HIT.validate_python(
                 shown[key] | {"score": score, "exact": strength == "exact", "strength": strength}
