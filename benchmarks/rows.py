@@ -39,11 +39,12 @@ def _indexing(
     # Infinity does not read HEIC.
     peers = [peer.indexing for name, peer in bench.peers.items() if jpeg or name != INFINITY]
     photos, replied, read, theirs = files(count * rounds), [], [], {peer: [] for peer in peers}
+    clients = ours.status()["pictures_at_once"]  # `scenewise index --url` sends as many.
     ours.add(photos[0])
     for turn in (photos[start::rounds] for start in range(rounds)):
         ours.finish_background_work()
         start = time.perf_counter()
-        replied.append(rate(ours.add, turn))
+        replied.append(rate(ours.add, turn, clients))
         ours.finish_background_work()  # Reading text would take the peers' cores.
         read.append(count / (time.perf_counter() - start))
         for peer in peers:

@@ -20,7 +20,7 @@ from scenewise.library.folder.tree import Tree
 from scenewise.library.interface import retrying
 from scenewise.library.sources import Source, size_in
 from scenewise.logs import start_logging
-from scenewise.pipeline.inference import hash_content
+from scenewise.pipeline.files import hash_content
 from scenewise.settings import ClientSettings
 from scenewise_models.engine import Engine
 
