@@ -76,8 +76,8 @@ class Searcher:
         if not (text and options.interpret):
             return Meaning(Interpretation(text))
         context = Context(self._store.vocabulary(collection), self._engine.things)
-        meaning = await asyncio.to_thread(interpret, text, context, options.today or date.today())
-        return await asyncio.to_thread(allow_for_written, text, meaning, context)
+        today = options.today or date.today()
+        return await asyncio.to_thread(lambda: allow_for_written(text, interpret(text, context, today), context))
 
     async def _find(self, collection: str, terms: Sequence[Term], options: SearchOptions) -> Found:
         """A text is empty once all of it has become conditions."""
