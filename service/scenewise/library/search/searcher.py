@@ -77,7 +77,9 @@ class Searcher:
             return Meaning(Interpretation(text))
         context = Context(self._store.vocabulary(collection), self._engine.things)
         today = options.today or date.today()
-        return await asyncio.to_thread(lambda: allow_for_written(text, interpret(text, context, today), context))
+        return await asyncio.to_thread(
+            lambda: allow_for_written(text, interpret(text, context, today), context)
+        )
 
     async def _find(self, collection: str, terms: Sequence[Term], options: SearchOptions) -> Found:
         """A text is empty once all of it has become conditions."""
