@@ -209,6 +209,24 @@ def test_an_original_is_used_only_if_it_is_the_indexed_file_under_the_folder(dat
 
 
 @on_sqlite
+def test_a_server_that_is_starting_never_says_that_its_work_is_done(database, store, monkeypatch, tmp_path):
+    store.put("c", MODEL, [new(1, 1)])
+    monkeypatch.setattr(backlog_module, "_STATUS_SECONDS", 0)
+
+    async def story():
+        server = backlog(database)
+        server._quiet = asyncio.Event().wait
+        first = await server.progress()
+        serving = asyncio.create_task(server.run(Originals("c", str(tmp_path), max_mb=1)))
+        await asyncio.sleep(0.05)
+        second = await server.progress()
+        serving.cancel()
+        return first + second
+
+    assert [progress.remaining for progress in asyncio.run(story())] == [1, 1]
+
+
+@on_sqlite
 def test_an_idle_server_reads_nothing_until_an_add_and_outlasts_a_full_disk(database, store, monkeypatch):
     store.put("c", MODEL, [new(1, 1)])
     statements = []

@@ -45,7 +45,8 @@ class Backlog:
     ) -> None:
         """`quiet` returns when no request is using the models."""
         self._database, self._works, self._quiet = database, works, quiet
-        self._queues: dict[tuple[Work, int], WorkQueue] = {}
+        self._queues: dict[tuple[Work, int, Originals | None], WorkQueue] = {}
+        self._has_looked = False
         self._thread = ThreadPoolExecutor(1, "backlog")  # It alone uses the queues.
         self._woken = asyncio.Event()
         self._error: str | None = None
@@ -56,14 +57,15 @@ class Backlog:
 
     async def progress(self) -> list[Progress]:
         """List what is unfinished. If the database does not answer soon, the last counts are given."""
+        seconds = _STATUS_SECONDS if self._has_looked else None  # No counts would say that all is done.
         with suppress(TimeoutError, ServiceError):
-            await asyncio.wait_for(self._call(self._look, None), _STATUS_SECONDS)
+            await asyncio.wait_for(self._call(self._look, None), seconds)
         return [one for one in self._progress() if not one.is_done()]
 
     async def run(self, originals: Originals | None) -> None:
         """Work until cancelled. A failure is logged, shown in the progress and tried again."""
         next_logs: dict[tuple[str, str], float] = {}
-        await self._call(self._use, originals)
+        self.originals = originals
         while True:
             try:
                 await self._quiet()
@@ -82,7 +84,7 @@ class Backlog:
 
     async def finish(self, collection: str, originals: Originals | None) -> AsyncIterator[list[Progress]]:
         """Do all that can be done now on one collection, and yield the progress round each step."""
-        await self._call(self._use, originals)
+        self.originals = originals
         while True:
             await self._call(self._look, collection)
             yield (progress := self._progress())
@@ -90,25 +92,21 @@ class Backlog:
                 return
             await asyncio.sleep(min(await self._take_turn(), _BUSY_SECONDS))
 
-    def _use(self, originals: Originals | None) -> None:
-        """The queues are opened again, since what is pending may depend on the folder."""
-        if originals != self.originals:
-            self.originals, self._queues = originals, {}
-
     def _look(self, only: str | None) -> None:
+        """A queue is opened again for another folder, since what is pending may depend on that."""
         queues = {}
         for head in read_heads(self._database):
             for work in self._works if only in (None, head.collection.name) else ():
-                place = work, head.collection.key
+                place = work, head.collection.key, self.originals
                 with suppress(NotFound):
                     queue = self._queues.get(place) or work.queue(head.collection.name)
                     queue.look(head)
                     queues[place] = queue
-        self._queues = queues
+        self._queues, self._has_looked = queues, True
 
     def _progress(self) -> list[Progress]:
         listed = []
-        for (work, _), queue in self._queues.items():
+        for (work, *_), queue in self._queues.items():
             paused = None if queue.is_done else self._error or queue.paused
             running = not paused and bool(queue.remaining or queue.can_finish)
             counts = queue.done, queue.remaining, queue.failed
@@ -118,7 +116,7 @@ class Backlog:
     async def _take_turn(self) -> float:
         """Take a step in each queue, and return the seconds to wait before the next turn."""
         pause = _IDLE_SECONDS
-        for (work, _), queue in self._queues.items():
+        for (work, *_), queue in self._queues.items():
             with suppress(NotFound):  # The collection has been deleted.
                 is_due = queue.remaining or queue.next_due <= time.time()
                 if is_due and (tasks := await self._call(queue.claim, _STEP_IN_ROUNDS * work.at_once)):
