@@ -4,8 +4,9 @@ import logging
 import os
 import pickle
 import socket
+import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from itertools import islice
 from typing import Any
 
@@ -44,7 +45,8 @@ def connected(address: str) -> Iterator[None]:
     try:
         yield
     finally:
-        ray.shutdown()
+        with redirect_stdout(sys.stderr):  # Ray prints the repeated notices that it has held back.
+            ray.shutdown()
 
 
 def spread(jobs: Iterator[Job], assignment: Assignment) -> Iterator[list[tuple[Job, Result]]]:
