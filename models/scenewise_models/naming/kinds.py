@@ -16,6 +16,8 @@ _FAMILIARITIES, _PHOTO_BONUSES = (0.35, 0.5), (-0.3, 1.5)
 """A picture that is like the training photos is probably a photo, even of a child with a painting."""
 _FLATNESSES, _FLAT_BONUSES, _NOT_FLAT = (0.12, 0.3), (-1.5, 0.5), ("photo", "product", "painting")
 """The other kinds mostly have large areas of one colour, which a photo of a syringe or an envelope lacks."""
+_BACKDROP_RANGE, _BACKDROP_SHARES, _PRODUCT_BONUSES = 24, (0.25, 0.5), (-1.5, 0.0)
+"""A product shot has a backdrop all round it, which a balloon between sky and cloud lacks."""
 
 
 class FoundKind(NamedTuple):
@@ -43,6 +45,12 @@ def _flatness(pixels: Pixels) -> float:
     return np.sort(counts)[-3:].sum() / red.size
 
 
+def _backdrop_share(pixels: Pixels) -> float:
+    """Returns the share of the picture's border that has one colour."""
+    border = np.concatenate([pixels[2, ::4], pixels[-3, ::4], pixels[::4, 2], pixels[::4, -3]])
+    return float(np.mean(np.abs(border - np.median(border, 0)).max(1) <= _BACKDROP_RANGE))
+
+
 def _is_plain(pixels: Pixels) -> bool:
     """Tells a picture of one colour, such as a pocket shot, which the backbone takes for a blackboard."""
     parts = pixels[::16], pixels  # A few rows settle it for nearly every picture.
@@ -57,6 +65,7 @@ class KindClassifier:
         self._kinds = np.flatnonzero(self._parents < 0)
         self._plain = next((entry for entry in self._entries if entry.text == _PLAIN), None)
         self._are_flat = [self._entries[kind].text not in _NOT_FLAT for kind in self._kinds]
+        self._is_product = [self._entries[kind].text == "product" for kind in self._kinds]
 
     def scores(self, picture: Floats) -> tuple[NDArray, NDArray]:
         """Returns each kind's logit against "photo", and each entry's unnormalised probability."""
@@ -72,6 +81,7 @@ class KindClassifier:
         logits[0] += np.interp(familiarity, _FAMILIARITIES, _PHOTO_BONUSES)
         if pixels is not None:
             logits[self._are_flat] += np.interp(_flatness(pixels), _FLATNESSES, _FLAT_BONUSES)
+            logits[self._is_product] += np.interp(_backdrop_share(pixels), _BACKDROP_SHARES, _PRODUCT_BONUSES)
         odds = np.exp(logits - self._tables.kind_bars)
         kind, probability = self._kinds[odds.argmax()], float(odds.max() / odds.sum())
         shares = entries * (self._parents == kind)
