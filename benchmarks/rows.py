@@ -48,7 +48,7 @@ def _indexing(
         ours.finish_background_work()  # Reading text would take the peers' cores.
         read.append(count / (time.perf_counter() - start))
         for peer in peers:
-            theirs[peer].append(peer.index_rate(turn[: max(CLIENTS, count // 2)]))
+            theirs[peer].append(peer.index_rate(turn[: max(CLIENTS, count // 3)]))
     work = f"Indexing {kind} of {mean(map(len, photos)) / 1e6:.2f} MB"
     for peer in peers:
         yield compared(work, "photos/s", replied, peer.name, theirs[peer])
@@ -56,11 +56,11 @@ def _indexing(
 
 
 def index(bench: Bench) -> Iterator[Line]:
-    return _indexing(bench, "640 px JPEGs", bench.workload.web_jpegs, 64, 5)
+    return _indexing(bench, "640 px JPEGs", bench.workload.web_jpegs, 192, 5)
 
 
 def index_large(bench: Bench) -> Iterator[Line]:
-    return _indexing(bench, "12 MP JPEGs", bench.workload.camera_jpegs, 16, 3)
+    return _indexing(bench, "12 MP JPEGs", bench.workload.camera_jpegs, 48, 3)
 
 
 def index_heic(bench: Bench) -> Iterator[Line]:
