@@ -108,8 +108,9 @@ def held_worker(root, driver):
 
 def test_scans_on_ray_give_what_plain_ones_do(cluster, tmp_path, photos):
     def scan_both():
-        plain = index(root, "--prune", "--database-url", f"sqlite:///{files[0]}", "--threads", 1)
-        on_ray = index(root, "--prune", "--database-url", f"sqlite:///{files[1]}", "--ray", cluster.address)
+        flags = root, "--prune", "--batch-size", 1  # A batch's size changes the last digits of a product.
+        plain = index(*flags, "--database-url", f"sqlite:///{files[0]}", "--threads", 1)
+        on_ray = index(*flags, "--database-url", f"sqlite:///{files[1]}", "--ray", cluster.address)
         with store_at(files[0]) as expected, store_at(files[1]) as found:
             assert contents(found) == contents(expected) and on_ray[0] == plain[0]
             return *on_ray, {photo.id.rpartition("/")[2]: photo for photo in contents(found)[0]}

@@ -54,7 +54,8 @@ class Prefix(Folder):
         return sorted(key.removeprefix("photos/") for call, key in self._calls if call == "GetObject")
 
     def index(self, root=None):
-        asyncio.run(folders.index(self.library, Tree(root or self / ""), 100, "c", True, False, True))
+        flags = {"prune": True, "dry_run": False, "no_wait": True, "part": False}
+        asyncio.run(folders.index(self.library, Tree(root or self / ""), 100, "c", **flags))
 
 
 @pytest.fixture

@@ -34,6 +34,15 @@ def on_disk(folder):
     return b"".join(file.read_bytes() for file in folder.glob("scenewise.db*") if "reserve" not in file.name)
 
 
+@pytest.fixture
+def size_of_kept(tmp_path):
+    """The bytes on disk of a database that has only ever held `kept`."""
+    with closing(Database(tmp_path / "only kept")) as database:
+        Store(database).put("kept", MODEL, [new("kept", 1)])
+        database.return_space()
+        return len(on_disk(tmp_path / "only kept"))
+
+
 def row_counts(database):
     with database.reading() as connection:
         return [
@@ -71,11 +80,11 @@ def test_erasing_that_was_interrupted_is_resumed(store, database, monkeypatch):
 
 
 @on_sqlite
-def test_the_files_shrink_and_hold_nothing_of_a_deleted_collection(store, tmp_path):
+def test_the_files_shrink_and_hold_nothing_of_a_deleted_collection(store, tmp_path, size_of_kept):
     fill(store)
     assert len(on_disk(tmp_path)) > 3_600_000
     store.delete_collection("c")
-    assert len(on_disk(tmp_path)) < 400_000 and SECRET not in on_disk(tmp_path)
+    assert len(on_disk(tmp_path)) <= size_of_kept and SECRET not in on_disk(tmp_path)
 
 
 @on_sqlite
@@ -95,7 +104,9 @@ def test_a_deleted_photo_leaves_the_log_once_no_snapshot_needs_it(monkeypatch, s
 
 
 @pytest.mark.parametrize("is_large", [False, True])
-def test_a_database_of_the_release_shrinks_too_at_once_or_at_the_next_start(tmp_path, monkeypatch, is_large):
+def test_a_database_of_the_release_shrinks_too_at_once_or_at_the_next_start(
+    tmp_path, monkeypatch, size_of_kept, is_large
+):
     with closing(sqlite3.connect(tmp_path / "scenewise.db")) as connection:
         connection.executescript("PRAGMA page_size=8192; PRAGMA journal_mode=WAL")
     monkeypatch.setattr(sqlite_files, "_QUICK_REWRITE_BYTES", 0 if is_large else 10**6)
@@ -104,7 +115,7 @@ def test_a_database_of_the_release_shrinks_too_at_once_or_at_the_next_start(tmp_
         Store(database).delete_collection("c")
         assert (len(on_disk(tmp_path)) > 3_600_000) == is_large and SECRET not in on_disk(tmp_path)
     with closing(Database(tmp_path, exclusive=True)) as database:
-        assert len(on_disk(tmp_path)) < 400_000
+        assert len(on_disk(tmp_path)) <= size_of_kept
         assert found(Store(database), 1, collection="kept") == ["kept"]
 
 

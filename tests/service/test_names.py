@@ -69,7 +69,9 @@ def test_a_scenes_names_pass_through_the_cache_into_every_output(
     store, photos, tmp_path, monkeypatch, capsys
 ):
     analyse = Engine.analyse
-    monkeypatch.setattr(Engine, "analyse", lambda *given: [replace(one, **NAMED) for one in analyse(*given)])
+    monkeypatch.setattr(
+        Engine, "analyse", lambda *given, **more: [replace(one, **NAMED) for one in analyse(*given, **more)]
+    )
     library = LocalLibrary(PipelineSettings(), store)
     (path := tmp_path / "dog.jpg").write_bytes(photos["dog"])
 
