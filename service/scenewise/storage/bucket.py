@@ -136,7 +136,7 @@ def _new_client() -> Any:
         from botocore.exceptions import BotoCoreError, ClientError
         from botocore.session import Session
     except ImportError as error:
-        raise StartupError('Buckets need the extra s3. Install scenewise as "scenewise[cpu,s3]".') from error
+        raise StartupError('Buckets need the extra `s3`. Run `pip install ".[s3]"`.') from error
     # Each thread keeps a connection. A pool that overflowed would log the endpoint.
     config = Config(
         connect_timeout=5, read_timeout=20, retries={"mode": "standard"}, max_pool_connections=256

@@ -43,9 +43,7 @@ def open_milvus(database: Database, url: str) -> "MilvusSearch":
             "SCENEWISE_SEARCH_URL must be http://HOST:PORT or https://USER:PASSWORD@HOST:PORT/DATABASE."
         )
     if not find_spec("pymilvus"):
-        raise StartupError(
-            "--search-url needs the extra `milvus`. Install scenewise as scenewise[cpu,milvus]."
-        )
+        raise StartupError('--search-url needs the extra `milvus`. Run `pip install ".[milvus]"`.')
     from scenewise.storage.search.milvus.search import MilvusSearch
 
     return MilvusSearch(database, url)
