@@ -80,7 +80,7 @@ class User:
     def use_server(self, count: int) -> None:
         with Scenewise(self._home / "data", self._folder, program=[self._program], cache_mb=32) as server:
             print(f"| `serve FOLDER`, until ready | {server.ready_seconds:.2f} |")
-            self._run("`search --url`", "search", "人", "--url", server.url, expect=str(self._folder))
+            self._run("`search --url`", "search", "长颈鹿", "--url", server.url, expect=str(self._folder))
             self._run("`search` beside the server", "search", "un chien", expect=str(self._folder))
             with step("A new file, until the server has it"):
                 (self._folder / "new 新.jpg").write_bytes(self._jpegs[0].read_bytes() + b"new")
